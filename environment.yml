@@ -1,0 +1,25 @@
+# From the root of a checkout: conda env create -f environment.yml
+name: gentools
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - diffusers>=0.35
+  - einops>=0.8
+  - ipywidgets>=7.7.1
+  - jupyterlab>=4
+  - matplotlib-base>=3.8
+  - nbval>=0.11
+  - numpy>=1.26
+  - pillow>=10.1
+  - pydantic>=2.7
+  - pytorch>=2.6
+  - pyyaml>=6
+  - safetensors>=0.4.3
+  - torchmetrics>=1.6
+  - torchvision>=0.21
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,17 @@
+"""Where things are on disk, in a checkout and in an installed package alike."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+ASSETS = PACKAGE / "assets"
+
+# A built package carries the notebooks among its assets. A checkout has them beside the package.
+_INSTALLED = (ASSETS / "notebooks").is_dir()
+NOTEBOOKS = ASSETS / "notebooks" if _INSTALLED else PACKAGE.parent / "notebooks"
+
+
+def data_folder() -> Path:
+    """The folder that holds downloaded data sets."""
+    default = "~/.cache/gentools" if _INSTALLED else PACKAGE.parent / "data" / "cache"
+    return Path(os.environ.get("GENTOOLS_DATA") or default).expanduser()

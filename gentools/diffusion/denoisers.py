@@ -1,0 +1,94 @@
+"""Denoisers: from a noisy `x` at time `t`, a guess at both of its parts, `(x0, eps)`."""
+
+import math
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+from gentools._arguments import choose
+from gentools.diffusion.schedules import Schedule, per_item
+from gentools.diffusion.targets import TARGETS
+
+ANY_CLASS = -1  # the label that asks for no class in particular
+
+
+class Denoiser(ABC):
+    """Its two guesses always add up: `alpha * x0 + sigma * eps` is `x` again.
+
+    `t` is one time, or one per item. `label` is one class per item, or None for any class.
+    """
+
+    schedule: Schedule
+
+    @abstractmethod
+    def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Guess `(x0, eps)`."""
+
+    def _alpha_sigma(self, x: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        alpha, sigma = self.schedule.alpha_sigma(t)
+        return per_item(alpha, x), per_item(sigma, x)
+
+
+class NetworkDenoiser(Denoiser):
+    """A network `(x, time, label) -> prediction`, with the schedule and target that it learns."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule, target: str = "v") -> None:
+        self.network = network
+        self.schedule = schedule
+        self.target = target
+        self._target_at = choose("target", target, TARGETS)
+
+        alpha, sigma = schedule.alpha_sigma(schedule.grid(1))
+        if self._target_at(alpha, sigma).determinant(alpha, sigma) == 0:
+            raise ValueError(
+                f"target {target!r} cannot work with a schedule that ends in pure noise, where "
+                "the answer is the input itself; use v-prediction (target 'v')"
+            )
+
+    def predict(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> Tensor:
+        """The network's own output: its estimate of `a * x0 + b * eps`."""
+        target = self._target_at(*self._alpha_sigma(x, t))
+        time = per_item(self.schedule.network_time(t), x).flatten().expand(len(x))
+        out = self.network(x * target.input_scale, time, label)
+        prediction: Tensor = getattr(out, "sample", out)  # diffusers wraps its output in an object
+        return prediction.to(x.dtype)
+
+    def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        alpha, sigma = self._alpha_sigma(x, t)
+        return self._target_at(alpha, sigma).solve(x, self.predict(x, t, label), alpha, sigma)
+
+
+class Guided(Denoiser):
+    """Classifier-free guidance (Ho and Salimans 2022): exaggerate what the label changes.
+
+    A scale of 0 ignores the label, 1 is the denoiser as it was, and more trades variety for
+    typical members of the class.
+    """
+
+    def __init__(self, denoiser: Denoiser, scale: float) -> None:
+        if not math.isfinite(scale):
+            raise ValueError(f"guidance must be a finite number, not {scale}")
+        self.denoiser = denoiser
+        self.schedule = denoiser.schedule
+        self.scale = scale
+
+    def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        x0, eps = self.denoiser(x, t, label)
+        if label is None or self.scale == 1:
+            return x0, eps
+        x0_any, eps_any = self.denoiser(x, t, None)
+        return x0_any + self.scale * (x0 - x0_any), eps_any + self.scale * (eps - eps_any)
+
+
+class Clipped(Denoiser):
+    """Keeps the guess at a picture inside [-1, 1]. Not for points or latents, which leave it."""
+
+    def __init__(self, denoiser: Denoiser) -> None:
+        self.denoiser = denoiser
+        self.schedule = denoiser.schedule
+
+    def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        alpha, sigma = self._alpha_sigma(x, t)
+        x0, _ = self.denoiser(x, t, label)
+        x0 = x0.clamp(-1, 1)
+        return x0, (x - alpha * x0) / sigma  # x0 moved, so eps must move with it

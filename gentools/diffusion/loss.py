@@ -1,0 +1,35 @@
+"""The training loss: add noise to data, and ask the network for its target."""
+
+import torch
+from torch import Tensor
+
+from gentools.diffusion.denoisers import NetworkDenoiser
+from gentools.diffusion.schedules import per_item
+from gentools.diffusion.targets import TARGETS
+
+
+def diffusion_loss(
+    denoiser: NetworkDenoiser,
+    x0: Tensor,
+    eps: Tensor,
+    t: Tensor,
+    label: Tensor | None = None,
+    *,
+    min_snr: float | None = None,
+) -> Tensor:
+    """The mean squared error of each item, (batch,). All randomness comes in as `eps` and `t`.
+
+    With `min_snr`, the error in x0 is weighted by `min(SNR, min_snr)` whatever the target
+    (Hang et al. 2023, who use 5), so that nearly clean items do not dominate.
+    """
+    alpha, sigma = (per_item(value, x0) for value in denoiser.schedule.alpha_sigma(t))
+    target = TARGETS[denoiser.target](alpha, sigma)
+
+    x = alpha * x0 + sigma * eps
+    error = (denoiser.predict(x, t, label) - (target.a * x0 + target.b * eps)) ** 2
+
+    if min_snr is not None:
+        # The squared error in x0 is this one times (sigma / d)**2, and SNR is (alpha / sigma)**2.
+        d = target.determinant(alpha, sigma)
+        error = error * torch.minimum(alpha**2, min_snr * sigma**2) / d**2
+    return error.flatten(1).mean(dim=1)

@@ -1,0 +1,7 @@
+"""Networks. Each diffusion network is called as `network(x, time, label)`."""
+
+from gentools.models.mlp import MLP
+from gentools.models.presets import make_network
+from gentools.models.unet import UNet
+
+__all__ = ["MLP", "UNet", "make_network"]

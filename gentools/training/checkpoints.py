@@ -1,0 +1,49 @@
+"""Checkpoints, named `step-NUMBER-CHECKSUM.pt` so that a damaged one gives itself away."""
+
+import hashlib
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gentools._files import write_whole
+
+NAME = re.compile(r"step-(\d+)-([0-9a-f]{16})\.pt")
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _newest_first(folder: Path) -> list[tuple[int, str, Path]]:
+    names = ((NAME.fullmatch(path.name), path) for path in folder.glob("*.pt"))
+    return sorted(((int(name[1]), name[2], path) for name, path in names if name), reverse=True)
+
+
+def save_checkpoint(folder: Path, step: int, state: dict[str, Any]) -> None:
+    """Write a checkpoint, then remove all but it and the one before it."""
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    content = buffer.getvalue()
+    newest = folder / f"step-{step:08d}-{_checksum(content)}.pt"
+    write_whole(newest, content)
+
+    found = _newest_first(folder)
+    earlier = [path for number, _, path in found if number < step]
+    for _, _, path in found:
+        if path not in (newest, *earlier[:1]):
+            path.unlink()
+
+
+def load_checkpoint(folder: Path) -> dict[str, Any] | None:
+    """The newest checkpoint that is whole, on the CPU, or None if there is none."""
+    for _, checksum, path in _newest_first(folder):
+        content = path.read_bytes()
+        if _checksum(content) == checksum:
+            state: dict[str, Any] = torch.load(io.BytesIO(content), "cpu", weights_only=True)
+            return state
+        warnings.warn(f"{path} is damaged; trying the checkpoint before it", stacklevel=2)
+    return None

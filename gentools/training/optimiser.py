@@ -1,0 +1,48 @@
+"""AdamW, and how its learning rate rises and falls over a run."""
+
+import math
+from collections.abc import Callable
+
+from torch import nn
+from torch.optim import AdamW, Optimizer
+
+from gentools._arguments import choose
+
+# Each falls from 1 as its argument goes from 0 to 1.
+DECAYS: dict[str, Callable[[float], float]] = {
+    "cosine": lambda u: (1 + math.cos(math.pi * u)) / 2,
+    "linear": lambda u: 1 - u,
+    "step": lambda u: 1.0 if u < 0.5 else 0.1 if u < 0.75 else 0.01,
+}
+
+
+def make_optimiser(network: nn.Module, lr: float, weight_decay: float) -> AdamW:
+    """Weight decay acts on matrices and kernels, not on biases, norms or embedding tables."""
+    tables = {layer.weight for layer in network.modules() if isinstance(layer, nn.Embedding)}
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for parameter in network.parameters():
+        (matrices if parameter.ndim >= 2 and parameter not in tables else others).append(parameter)
+    groups = [
+        {"params": matrices, "weight_decay": weight_decay},
+        {"params": others, "weight_decay": 0.0},
+    ]
+    return AdamW(groups, lr=lr, betas=(0.9, 0.99), fused=True)
+
+
+def rate_factor(progress: float, *, warmup: float, decay: str, floor: float) -> float:
+    """The share of the peak rate to use when `progress`, from 0 to 1, of the budget is spent.
+
+    It climbs from `floor` to 1 during the first `warmup` of the budget, then decays to `floor`.
+    """
+    fall = choose("decay", decay, DECAYS)
+    if progress >= 1:
+        return floor
+    height = progress / warmup if progress < warmup else fall((progress - warmup) / (1 - warmup))
+    return floor + (1 - floor) * height
+
+
+def scale_rates(optimiser: Optimizer, factor: float) -> None:
+    """Set each group's rate to `factor` times the rate that it was made with."""
+    for group in optimiser.param_groups:
+        group["lr"] = factor * group.setdefault("initial_lr", group["lr"])

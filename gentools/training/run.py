@@ -1,0 +1,105 @@
+"""The folder in which a run lives. `docs/runs.md` describes each file."""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from gentools._files import write_whole
+from gentools._places import ASSETS
+from gentools.training.checkpoints import load_checkpoint
+from gentools.training.config import RunConfig
+from gentools.training.hardware import pick_device
+from gentools.training.model import Model
+
+BUNDLED = "pretrained-digits"
+
+
+class Run:
+    """Reads and writes one run folder. Making a `Run` touches nothing."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        self.checkpoints = self.folder / "checkpoints"
+        self._rows_written = 0
+
+    def is_new(self) -> bool:
+        """Whether the folder is absent, or holds nothing but hidden files."""
+        if not self.folder.is_dir():
+            return not self.folder.exists()
+        return all(path.name.startswith(".") for path in self.folder.iterdir())
+
+    def read_config(self) -> RunConfig:
+        path = self.folder / "config.json"
+        if not path.is_file():
+            why = "it has no config.json" if self.folder.is_dir() else "there is no such folder"
+            raise ValueError(f"{self.folder} is not a gentools run: {why}")
+        return RunConfig.read(path)
+
+    def write_config(self, config: RunConfig) -> None:
+        write_whole(self.folder / "config.json", f"{config.model_dump_json(indent=2)}\n".encode())
+
+    def read_checkpoint(self) -> dict[str, Any] | None:
+        """The state to resume from, or None if the run has saved nothing yet."""
+        state = load_checkpoint(self.checkpoints)
+        if state is None and any(self.folder.glob("*.safetensors")):
+            raise ValueError(
+                f"{self.folder} has weights but no whole checkpoint to resume from.\n"
+                "You can still sample from it; to train, use a new folder."
+            )
+        return state
+
+    def read_weights(self, name: str, network: nn.Module) -> None:
+        path = self.folder / f"{name}.safetensors"
+        if not path.is_file():
+            raise ValueError(f"{self.folder} has no {path.name} yet; train it further first")
+        try:
+            network.load_state_dict(safetensors.torch.load(path.read_bytes()))
+        except (safetensors.SafetensorError, RuntimeError) as error:
+            raise ValueError(
+                f"{path} is damaged, or belongs to another network.\n"
+                "Repeat the training command to write it again from the checkpoint."
+            ) from error
+
+    def write_weights(self, name: str, network: nn.Module) -> None:
+        weights = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+        write_whole(self.folder / f"{name}.safetensors", safetensors.torch.save(weights))
+
+    def write_metrics(self, header: Sequence[str], rows: Sequence[Sequence[float]]) -> None:
+        """Bring `metrics.csv` up to date. The first call replaces what a killed run left there."""
+
+        def lines(table: Iterable[Sequence[object]]) -> bytes:
+            return "".join(",".join(map(str, row)) + "\n" for row in table).encode()
+
+        path = self.folder / "metrics.csv"
+        if self._rows_written and path.is_file():
+            with path.open("ab") as file:
+                file.write(lines(rows[self._rows_written :]))
+        else:
+            write_whole(path, lines([header, *rows]))
+        self._rows_written = len(rows)
+
+    def log(self, message: str) -> None:
+        with (self.folder / "log.txt").open("a", encoding="utf-8") as file:
+            print(time.strftime("%Y-%m-%d %H:%M:%S"), message, file=file)
+
+
+def load_model(run: str | Path, *, ema: bool = True, device: str = "auto") -> Model:
+    """The model in a run folder, or the bundled one, which is named "pretrained-digits".
+
+    `ema=False` gives the raw weights in place of their average.
+    """
+    bundled = run == BUNDLED and not Path(run).exists()
+    if bundled and not ema:
+        raise ValueError(f"{BUNDLED} comes with its averaged weights only")
+    source = Run(ASSETS / BUNDLED if bundled else run)
+    config = source.read_config()
+    with torch.random.fork_rng(devices=[]):
+        network = config.make_network()
+    source.read_weights("ema" if ema else "model", network)
+    network.to(pick_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return Model(network.eval(), config)
