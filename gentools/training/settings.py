@@ -117,12 +117,17 @@ def for_resumed_run(chosen: Mapping[str, Any], stored: Settings) -> Settings:
     return settings
 
 
+def require_setting(name: str) -> None:
+    """Refuse a name that is no setting, suggesting the one that was probably meant."""
+    if name not in Settings.model_fields:
+        close = get_close_matches(name, Settings.model_fields, n=1)
+        advice = f"did you mean {close[0]!r}?" if close else "docs/training.md lists them"
+        raise ValueError(f"unknown setting {name!r}; {advice}")
+
+
 def _validated(values: Mapping[str, Any]) -> Settings:
     for name in values:
-        if name not in Settings.model_fields:
-            close = get_close_matches(name, Settings.model_fields, n=1)
-            advice = f"did you mean {close[0]!r}?" if close else "docs/training.md lists them"
-            raise ValueError(f"unknown setting {name!r}; {advice}")
+        require_setting(name)
     try:
         return Settings.model_validate(values)
     except ValidationError as error:

@@ -1,0 +1,33 @@
+"""The `gentools` command. Each subcommand is a module here, with a function `run`."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from gentools.cli.parser import parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake ends in a short message, not in a traceback."""
+    arguments = parse(argv)
+    # Imported only now, so that `--help` and a mistyped flag need not wait for torch.
+    command = import_module(f"gentools.cli.{arguments.pop('command')}")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            command.run(**arguments)
+    except (ValueError, FloatingPointError) as error:
+        _say(str(error))
+        return 1
+    except OSError as error:
+        _say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    except KeyboardInterrupt:
+        _say("stopped; the same command again carries on")
+        return 130
+    return 0
+
+
+def _say(message: str) -> None:
+    print(f"gentools: {message}", file=sys.stderr)

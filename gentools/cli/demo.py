@@ -1,0 +1,33 @@
+"""`gentools demo`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from gentools._files import write_whole
+from gentools.cli.train import train
+from gentools.course import by_profile
+from gentools.data import load_data
+from gentools.evaluation import score_digits
+from gentools.training import Training
+from gentools.training.run import Run
+from gentools.viz import save_animation, save_grid
+
+
+def run(out: Path = Path("runs/demo"), seconds: float | None = None) -> None:
+    n = by_profile(ci=100, laptop=1000, gpu=1000)
+    if seconds is None and Run(out).is_new():
+        seconds = by_profile(ci=3, laptop=60, gpu=60)
+    digits = load_data("mnist-5k")
+    training = Training(digits, out, seconds=seconds)
+    train(training, out)
+
+    print(f"Drawing {n:,} digits...", flush=True)
+    images, labels = training.model.sample(n)
+    save_grid(out / "samples.png", images[:100], columns=10, zoom=2)
+    save_animation(out / "denoising.gif", training.model.trajectory(30), columns=10, zoom=2)
+    print(f"Samples: {out / 'samples.png'} and {out / 'denoising.gif'}")
+
+    score = score_digits(images, labels, digits)
+    write_whole(out / "score.json", json.dumps({"format": 1, **asdict(score)}, indent=2).encode())
+    print(f"Score: {out / 'score.json'}\n\n{score}")

@@ -1,0 +1,30 @@
+"""The learner's copy of the course: the solved notebooks, less their answers and outputs."""
+
+import json
+import re
+from pathlib import Path
+
+from gentools._files import write_whole
+from gentools._places import NOTEBOOKS
+
+SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n.*?# END SOLUTION$", re.MULTILINE | re.DOTALL)
+BLANK = r"\1raise NotImplementedError  # replace this line with your answer"
+
+
+def without_answers(solved: bytes) -> bytes:
+    """A notebook file with a blank for each solution, as if it had never run."""
+    notebook = json.loads(solved)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            source = SOLUTION.sub(BLANK, "".join(cell["source"]))
+            cell.update(source=source.splitlines(keepends=True), outputs=[], execution_count=None)
+    return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def hand_out(folder: Path) -> list[Path]:
+    """Put each notebook in `folder`, unless one of its name is there, and list them all."""
+    copies = {folder / solved.name: solved for solved in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    for copy, solved in copies.items():
+        if not copy.exists():
+            write_whole(copy, without_answers(solved.read_bytes()))
+    return list(copies)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+from gentools.data import Dataset, load_data
+from gentools.training import load_model
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def digits():
+    return load_data("mnist-5k")
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    return load_model("pretrained-digits", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Ten real digits at 8 x 8, on which a training step takes a few milliseconds."""
+    small = load_data("mnist-5k", size=8)
+    return Dataset(small.items[:10], small.labels[:10], "tiny")
+
+
+@pytest.fixture
+def tiny_npz(tiny, tmp_path):
+    path = tmp_path / "tiny.npz"
+    np.savez(path, tiny.items.permute(0, 2, 3, 1).numpy(), tiny.labels.numpy())
+    return path
+
+
+@pytest.fixture
+def snapshot():
+    """Every file under a folder with its content, to show that nothing was written."""
+    return lambda folder: {p: p.is_file() and p.read_bytes() for p in folder.rglob("*")}

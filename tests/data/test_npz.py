@@ -1,0 +1,120 @@
+import os
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+from gentools.data import load_data, npz, save_npz
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 1), dtype=np.uint8)
+LABELS = np.array([3, 7, 7, 3])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "my data.NPZ"
+
+
+def write(path, *arrays, save=np.savez, **named):
+    with path.open("wb") as file:
+        save(file, *arrays, **named)
+    return path
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [
+        (IMAGES, LABELS),
+        (IMAGES[..., 0], LABELS.astype(np.uint8)),
+        (np.asfortranarray(IMAGES), LABELS.astype(np.uint16)),
+        (IMAGES, LABELS.astype(">i4")),
+        (IMAGES, LABELS[:, None]),
+        (IMAGES, LABELS.astype(np.float32)),
+    ],
+)
+def test_the_ways_that_people_save_give_the_same_data(path, tmp_path, images, labels, save):
+    data = load_data(write(path, images, labels, save=save))
+    assert np.array_equal(data.items.permute(0, 2, 3, 1), IMAGES)
+    assert data[:][1].tolist() == [3, 7, 7, 3] and data.classes == (3, 7)
+    clean = load_data(write(tmp_path / "clean.npz", IMAGES, LABELS))
+    assert data.fingerprint() == clean.fingerprint()
+
+
+def test_saved_pictures_have_the_layout_that_fid_tools_read(path):
+    images = torch.full((2, 3, 4, 5), -1.0)
+    images[1, 2, 3, 4] = 1.5
+    save_npz(path, images, torch.tensor([1, 0]))
+    with np.load(path) as saved:
+        assert (saved["arr_0"].shape, saved["arr_0"].dtype) == ((2, 4, 5, 3), np.uint8)
+        assert saved["arr_0"][1, 3, 4, 2] == saved["arr_0"].sum() == 255
+        assert saved["arr_1"].tolist() == [1, 0]
+
+
+def test_points_come_back_unclipped(path):
+    points = 5 * torch.randn(7, 2)
+    save_npz(path, points)
+    assert torch.equal(load_data(path)[:][0], points)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ((IMAGES, LABELS[:3]), "4 items need 4 labels"),
+        ((IMAGES, np.eye(4)), "4 items need 4 labels"),
+        ((IMAGES, np.int64(3)), "4 items need 4 labels"),
+        ((IMAGES, -LABELS), "whole numbers"),
+        ((IMAGES, LABELS + 0.5), "whole numbers"),
+        ((IMAGES, LABELS * np.nan), "whole numbers"),
+        ((IMAGES, LABELS * 10**9), "99,999"),
+        ((IMAGES, LABELS.astype(str)), "whole numbers"),
+        ((IMAGES / 255,), "as uint8"),
+        ((IMAGES.transpose(0, 3, 1, 2),), "height, width, 1 or 3"),
+        ((IMAGES[:0],), "empty"),
+        ((np.full((3, 2), np.nan),), "NaN"),
+        ((), "nothing"),
+    ],
+)
+def test_wrong_arrays_are_refused_by_cause(path, arrays, message):
+    with pytest.raises(ValueError, match=message):
+        load_data(write(path, *arrays))
+
+
+def test_arrays_under_other_names_are_not_silently_ignored(path):
+    with pytest.raises(ValueError, match="holds images, but"):
+        load_data(write(path, images=IMAGES))
+    with pytest.raises(ValueError, match="labels in arr_1"):
+        load_data(write(path, IMAGES, labels=LABELS))
+
+
+def test_a_pickle_is_refused_and_never_run(path, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(ValueError, match="pickled"):
+        load_data(write(path, np.array([Trap()], dtype=object)))
+    path.write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ValueError, match=r"no \.npz file"):
+        load_data(path)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damage_anywhere_is_named_or_harmless(path, save):
+    whole = write(path, IMAGES, LABELS, save=save).read_bytes()
+    expected = load_data(path).fingerprint()
+    for i in range(len(whole)):
+        for damaged in (whole[:i], whole[:i] + bytes([whole[i] ^ 0x41]) + whole[i + 1 :]):
+            path.write_bytes(damaged)
+            try:
+                assert load_data(path).fingerprint() == expected, i
+            except ValueError as error:
+                assert path.name in str(error)
+
+
+def test_a_file_past_the_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr(npz, "LARGEST_UNPACKED", 100)
+    with pytest.raises(ValueError, match="limit"):
+        load_data(write(path, IMAGES))

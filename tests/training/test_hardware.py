@@ -1,0 +1,91 @@
+"""The choice of device and precision is tested on mocked hardware; training, on what is here."""
+
+import math
+
+import pytest
+import torch
+
+from gentools.diffusion import Clipped, NetworkDenoiser, diffusion_loss, make_schedule, trajectory
+from gentools.models import make_network
+from gentools.training import Training, load_model
+from gentools.training.hardware import pick_device, pick_precision
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "expected"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
+)
+def test_the_fastest_device_is_chosen(monkeypatch, cuda, mps, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert pick_device().type == expected
+
+
+def test_a_missing_device_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(ValueError, match="'cuda' is not available"):
+        pick_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("device", "native", "expected"),
+    [
+        pytest.param("cuda", False, torch.float16, id="T4"),
+        pytest.param("cuda", True, torch.bfloat16, id="A100"),
+        ("mps", False, torch.float32),
+        ("cpu", False, torch.float32),
+    ],
+)
+def test_automatic_precision(monkeypatch, device, native, expected):
+    def supported(including_emulation=True):
+        return native or including_emulation
+
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
+    assert pick_precision("auto", torch.device(device)) == expected
+
+
+def needs(device, present):
+    return pytest.param(device, marks=pytest.mark.skipif(not present, reason=f"no {device} device"))
+
+
+DEVICES = [
+    "cpu",
+    needs("cuda", torch.cuda.is_available()),
+    needs("mps", torch.backends.mps.is_available()),
+]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(tiny, tmp_path, device, precision):
+    training = Training(tiny, tmp_path, device=device, precision=precision, steps=8, batch_size=2)
+    seen = set()
+    training.network.stem.register_forward_hook(lambda layer, x, out: seen.add(out.dtype))
+    assert any(math.isfinite(step.loss) for step in list(training))
+    assert seen == {pick_precision(precision, training.device)}
+    assert training.model.sample(2, steps=2)[0].isfinite().all()
+
+    (checkpoint,) = tmp_path.glob("checkpoints/*.pt")
+    assert bool(torch.load(checkpoint, "cpu", weights_only=True)["scaler"]) == (precision == "fp16")
+    assert [step.number for step in Training(tiny, tmp_path, device="cpu", steps=10)] == [9, 10]
+    assert load_model(tmp_path, device="cpu").sample(2, steps=2)[0].isfinite().all()
+
+
+def test_no_float64_reaches_the_device():
+    """Apple's GPUs have none. The `meta` device stands in for one."""
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            out = function(*args, **(kwargs or {}))
+            if isinstance(out, torch.Tensor) and out.is_meta:
+                dtypes.add(out.dtype)
+            return out
+
+    dtypes = set()
+    network = make_network("unet-small", (1, 8, 8)).to("meta")
+    denoiser = NetworkDenoiser(network, make_schedule("cosine"))
+    x = torch.zeros(2, 1, 8, 8, device="meta")
+    with Watch():
+        diffusion_loss(denoiser, x, x, denoiser.schedule.draw_times(2), min_snr=5)
+        for sampler in ("ddpm", "ddim", "heun", "dpmpp"):
+            list(trajectory(Clipped(denoiser), x.shape, sampler=sampler, steps=2, device="meta"))
+    assert torch.float32 in dtypes and torch.float64 not in dtypes

@@ -1,0 +1,190 @@
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from gentools.data import Dataset, load_data
+from gentools.models.presets import PRESETS
+from gentools.training import Training, load_model
+
+SETTINGS = {"steps": 12, "batch_size": 4, "flip": True, "checkpoint_every": 3, "device": "cpu"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.fixture(scope="module")
+def unbroken(tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    list(Training(tiny, folder, **SETTINGS))
+    return folder
+
+
+@pytest.fixture
+def finished(unbroken, run):
+    return shutil.copytree(unbroken, run)
+
+
+def metrics(run):
+    with (run / "metrics.csv").open() as file:
+        return [(r["step"], r["loss"], r["lr"], r["images"]) for r in csv.DictReader(file)]
+
+
+def assert_same_run(a, b):
+    for name in ("model.safetensors", "ema.safetensors"):
+        assert_close(load_file(a / name), load_file(b / name), atol=0, rtol=0)
+    assert metrics(a) == metrics(b)
+
+
+def test_the_folder_holds_what_the_docs_say(unbroken):
+    names = {path.name for path in unbroken.iterdir()}
+    weights = {"model.safetensors", "ema.safetensors"}
+    assert names == {"config.json", "checkpoints", "metrics.csv", "log.txt", *weights}
+    checkpoints = sorted(unbroken.glob("checkpoints/*"))
+    states = [torch.load(path, weights_only=True) for path in checkpoints]
+    assert [state["ema"]["updates"] for state in states] == [9, 12]
+    assert [row[0] for row in metrics(unbroken)] == [str(n) for n in range(1, 13)]
+
+
+def test_a_process_killed_mid_epoch_resumes_bit_for_bit(tiny, tiny_npz, run, unbroken):
+    program = f"""
+import os, sys
+from gentools.data import load_data
+from gentools.training import Training
+for step in Training(load_data(sys.argv[1]), sys.argv[2], **{SETTINGS}):
+    if step.number == 7:
+        os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", program, tiny_npz, run]).returncode == 9
+    assert [step.number for step in Training(tiny, run, **SETTINGS)] == [*range(7, 13)]
+    assert_same_run(run, unbroken)
+
+
+def test_dropout_resumes_bit_for_bit(tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(PRESETS, "unet-small", {**PRESETS["unet-small"], "dropout": 0.5})
+    list(Training(tiny, tmp_path / "a", **SETTINGS))
+    for _ in range(3):
+        list(islice(Training(tiny, tmp_path / "b", **SETTINGS), 5))
+    assert_same_run(tmp_path / "a", tmp_path / "b")
+
+
+def test_an_interrupt_inside_a_step_finishes_it_and_saves(tiny, run, unbroken):
+    training = Training(tiny, run, **SETTINGS)
+    with pytest.raises(KeyboardInterrupt):
+        for step in training:
+            if step.number == 4:
+                training.network.register_forward_hook(lambda *_: signal.raise_signal(signal.SIGINT))
+    assert len(metrics(run)) == 5
+    assert next(iter(Training(tiny, run, **SETTINGS))).number == 6
+    list(Training(tiny, run, **SETTINGS))
+    assert_same_run(run, unbroken)
+
+
+def test_running_a_finished_run_again_changes_nothing(tiny, finished, snapshot):
+    before = snapshot(finished)
+    assert list(Training(tiny, finished, **SETTINGS)) == list(Training(tiny, finished)) == []
+    assert snapshot(finished) == before
+
+
+def test_a_larger_budget_stretches_the_schedule_over_the_new_total(tiny, finished):
+    more = list(Training(tiny, finished, steps=24))
+    fresh = list(Training(tiny, **{**SETTINGS, "steps": 24}))
+    assert [step.lr for step in more] == [step.lr for step in fresh[12:]]
+    assert min(step.lr for step in more) > 0 and len(metrics(finished)) == 24
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:9000] + bytes([b[9000] ^ 1]) + b[9001:]],
+    ids=["empty", "half", "one bit"],
+)
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tiny, finished, unbroken, damage):
+    newest = max(finished.glob("checkpoints/*"))
+    newest.write_bytes(damage(newest.read_bytes()))
+    with pytest.warns(UserWarning, match=f"{newest.name} is damaged"):
+        training = Training(tiny, finished, **SETTINGS)
+    assert [step.number for step in training] == [10, 11, 12]
+    assert_same_run(finished, unbroken)
+
+
+def test_lost_weights_are_rewritten_from_the_checkpoint(tiny, finished, unbroken):
+    (finished / "ema.safetensors").write_bytes(b"half a file")
+    with pytest.raises(ValueError, match="Repeat the training command"):
+        load_model(finished)
+    list(Training(tiny, finished))
+    assert_same_run(finished, unbroken)
+
+
+def test_weights_without_checkpoints_are_not_trained_over(tiny, finished):
+    shutil.rmtree(finished / "checkpoints")
+    with pytest.raises(ValueError, match="no whole checkpoint"):
+        Training(tiny, finished)
+    assert load_model(finished).classes == tuple(range(10))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"batch_size": 8}, "batch_size was 4 and is now 8"),
+        ({"steps": 6}, "steps was 12 and is now 6"),
+        ({"seconds": 100}, "steps was 12 and is now None"),
+    ],
+)
+def test_changed_settings_are_refused_with_the_difference(tiny, finished, change, message):
+    with pytest.raises(ValueError, match=message):
+        Training(tiny, finished, **change)
+
+
+def test_other_data_is_refused_and_the_same_data_renamed_is_not(tiny, finished):
+    with pytest.raises(ValueError, match="other data"):
+        Training(Dataset(255 - tiny.items, tiny.labels, tiny.name), finished)
+    assert Training(Dataset(tiny.items, tiny.labels, "renamed"), finished).progress == 1
+
+
+def test_a_loaded_model_samples_as_the_live_one_whatever_the_presets_become(tiny, run, monkeypatch):
+    training = Training(tiny, run, **SETTINGS, schedule="edm", ema="fixed")
+    list(training)
+    monkeypatch.setitem(PRESETS, "unet-small", {"kind": "unet", "widths": [8]})
+    live, _ = training.model.sample(3, steps=3)
+    assert_close(load_model(run, device="cpu").sample(3, steps=3)[0], live)
+    assert not torch.allclose(load_model(run, ema=False).sample(3, steps=3)[0], live)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "upgrade gentools"),
+        ({"format": None}, "not a gentools run"),
+        ({"shape": "big"}, "damaged: shape"),
+        ({"network": {"kind": "os.system"}}, "unknown kind of network"),
+        ({"network": {"kind": "unet", "depth": 3}}, "no known network"),
+    ],
+)
+def test_a_config_that_cannot_be_used_is_explained(finished, change, message):
+    path = finished / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        load_model(finished)
+
+
+def test_a_stored_run_of_format_1_still_samples_the_same_and_resumes(run):
+    """`format-1/` was written by version 0.1.0. It is never regenerated."""
+    stored = Path(__file__).parent / "format-1"
+    shutil.copytree(stored / "run", run)
+    images, _ = load_model(run, device="cpu").sample(4, sampler="ddim", steps=5, guidance=1.5)
+    assert_close(images, load_file(stored / "samples.safetensors")["images"], atol=1e-4, rtol=0)
+
+    before = metrics(run)
+    training = Training(load_data(stored / "data.npz"), run, steps=len(before) + 2, device="cpu")
+    assert len(list(training)) == 2 and metrics(run)[:-2] == before
