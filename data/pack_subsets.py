@@ -1,4 +1,4 @@
-"""Rebuild the bundled `mnist-5k` and `fashion-5k`. `data/README.md` says where to get the inputs."""
+"""Rebuild the bundled `mnist-5k` and `fashion-5k`. `data/README.md` lists the inputs."""
 
 import argparse
 import gzip

@@ -1,4 +1,4 @@
-"""The commands and their flags. A flag that is not given is left out, so defaults live elsewhere."""
+"""The commands and their flags. A flag not given is left out, so defaults live elsewhere."""
 
 import argparse
 from collections.abc import Sequence

@@ -17,7 +17,9 @@ MOST_DRAWN = {".png": 10_000, ".gif": 400}  # samples in one picture
 def run(source: str, out: Path, n: int = 100, device: str = "auto", **options: Any) -> None:
     kind = "" if out.is_dir() else out.suffix.lower()
     if kind not in ("", ".png", ".gif", ".npz"):
-        raise ValueError(f"cannot write {kind}; end --out with .png, .gif or .npz, or name a folder")
+        raise ValueError(
+            f"cannot write {kind}; end --out with .png, .gif or .npz, or name a folder"
+        )
     require_count(f"--n for {kind or 'a folder'}", n, most=MOST_DRAWN.get(kind))
     model = load_model(source, device=device)
     if len(model.shape) == 1 and kind not in (".png", ".npz"):
@@ -63,4 +65,6 @@ def _require_no_strays(folder: Path, n: int) -> None:
     for path in folder.iterdir():
         index = int(path.stem) if path.stem.isdecimal() else n
         if not (path.name.startswith(".") or (index < n and path.name == _file_name(index))):
-            raise ValueError(f"{folder} already holds other files, such as {path.name}; use a new one")
+            raise ValueError(
+                f"{folder} already holds other files, such as {path.name}; use a new one"
+            )

@@ -24,8 +24,7 @@ def run(
     if len(model.shape) == 3 or model.shape == (2,):
         preview = out / "samples" / f"step-{len(training.history):08d}.png"
         n = 1000 if model.shape == (2,) else 40
-        items, labels = model.sample(n, steps=min(20, training.settings.timesteps))
-        save_picture(preview, items, labels)
+        save_picture(preview, *model.sample(n))
         print(f"Samples: {preview}")
 
 

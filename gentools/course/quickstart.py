@@ -37,7 +37,7 @@ EXERCISES = [
         add_noise,
         inputs=lambda g: (*_pictures(g), _between(0.2, 0.9, g)),
         mistakes={
-            "This scales the noise by its variance, 1 - alpha**2. Sigma is the square root of that.": (
+            "This scales the noise by its variance, 1 - alpha**2. Sigma is the root of that.": (
                 lambda x0, eps, a: a * x0 + (1 - a**2) * eps
             ),
             "This makes alpha and sigma add up to 1. It is their squares that should.": (
@@ -90,7 +90,7 @@ EXERCISES = [
         guide,
         inputs=lambda g: (*_pictures(g), _between(1.5, 4, g)),
         mistakes={
-            "This starts from the labelled guess, as some papers do, so its scale is ours plus 1.": (
+            "This starts from the labelled guess, as some papers do, so it goes 1 too far.": (
                 lambda labelled, plain, w: labelled + w * (labelled - plain)
             ),
             "This moves away from the label: the difference is the wrong way round.": (

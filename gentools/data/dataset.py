@@ -71,7 +71,9 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of the content, by which a run knows its own data under any name."""
-        digest = hashlib.sha256(self.items.detach().cpu().contiguous().view(torch.uint8).numpy().data)
+        digest = hashlib.sha256(
+            self.items.detach().cpu().contiguous().view(torch.uint8).numpy().data
+        )
         if self.labels is not None:
             digest.update(self.labels.long().cpu().contiguous().numpy().data)
         return digest.hexdigest()[:16]

@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -49,12 +48,12 @@ def load_npz(path: Path, name: str) -> Dataset:
 def _read(path: Path) -> dict[str, NDArray[np.generic]]:
     with path.open("rb") as file:
         try:
-            with NpzFile(file, allow_pickle=False) as archive:
+            with zipfile.ZipFile(file) as packed, NpzFile(file, allow_pickle=False) as archive:
                 found = archive.files
-                size = sum(member.file_size for member in archive.zip.infolist())
+                size = sum(member.file_size for member in packed.infolist())
                 wanted = {"arr_0", "arr_1"} & {*found} if size <= LARGEST_UNPACKED else set()
                 arrays = {key: np.asarray(archive[key]) for key in wanted}
-        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
+        except Exception as error:  # zipfile and NumPy have a dozen ways to report damage
             if "allow_pickle" in str(error):
                 raise ValueError(
                     f"{path} holds pickled Python objects, which are never loaded because they "

@@ -29,7 +29,7 @@ def trajectory(
     shape: Sequence[int],
     label: Tensor | None = None,
     *,
-    sampler: str = "dpmpp",
+    sampler: str = "ddpm",
     steps: int = 20,
     spacing: str = "uniform",
     eta: float = 0.0,

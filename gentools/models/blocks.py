@@ -6,7 +6,6 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-GROUPS = 8  # channels are normalised in this many groups
 HEADS = 4
 
 Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
@@ -19,12 +18,17 @@ def zeroed(layer: Layer) -> Layer:
     return layer
 
 
+def picture_norm(width: int) -> nn.Module:
+    """Normalise each picture as a whole. In narrow layers, that beats groups of channels."""
+    return nn.GroupNorm(1, width)
+
+
 class ResidualBlock(nn.Module):
     """Two convolutions, between which the time and class scale and shift every channel."""
 
     def __init__(self, width: int, condition_width: int, dropout: float) -> None:
         super().__init__()
-        self.norm = nn.GroupNorm(GROUPS, width)
+        self.norm = picture_norm(width)
         self.first = nn.Conv2d(width, width, 3, padding=1)
         self.modulation = nn.Linear(condition_width, 2 * width)
         self.dropout = nn.Dropout(dropout)
@@ -34,8 +38,8 @@ class ResidualBlock(nn.Module):
         scale, shift = rearrange(self.modulation(condition), "b (two c) -> two b c 1 1", two=2)
         h = self.first(silu(self.norm(x)))
         h = silu(h * (1 + scale) + shift)
-        h = self.second(self.dropout(h))
-        return x + h
+        correction: Tensor = self.second(self.dropout(h))
+        return x + correction
 
 
 class Attention(nn.Module):
@@ -43,7 +47,7 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm = nn.GroupNorm(GROUPS, width)
+        self.norm = picture_norm(width)
         self.qkv = nn.Conv2d(width, 3 * width, 1)
         self.out = zeroed(nn.Conv2d(width, width, 1))
 

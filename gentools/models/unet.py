@@ -6,7 +6,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, silu
 
-from gentools.models.blocks import GROUPS, Stage, zeroed
+from gentools.models.blocks import HEADS, Stage, picture_norm, zeroed
 from gentools.models.conditioning import Conditioning
 
 
@@ -36,8 +36,8 @@ class UNet(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        if not widths or any(width < 1 or width % GROUPS for width in widths):
-            raise ValueError(f"widths must be positive multiples of {GROUPS}, not {widths}")
+        if not widths or any(width < 1 or width % HEADS for width in widths):
+            raise ValueError(f"widths must be positive multiples of {HEADS}, not {widths}")
         condition_width = 2 * max(widths)
 
         def stage(level: int) -> Stage:
@@ -51,7 +51,7 @@ class UNet(nn.Module):
         self.middle = stage(len(widths) - 1)
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.up = nn.ModuleList(stage(level) for level in range(len(widths) - 1))
-        self.norm = nn.GroupNorm(GROUPS, widths[0])
+        self.norm = picture_norm(widths[0])
         self.head = zeroed(nn.Conv2d(widths[0], channels * patch**2, 3, padding=1))
         self.gate = zeroed(nn.Linear(condition_width, 1))
 

@@ -29,7 +29,7 @@ class EMA:
         if not (0 <= decay < 1 and gamma >= 0):
             raise ValueError(f"an EMA needs 0 <= decay < 1 and gamma >= 0, not {decay} and {gamma}")
         rule = choose("EMA", kind, KINDS)
-        self._kept = lambda n: rule(n, decay, gamma)
+        self._kept: Callable[[int], float] = lambda n: rule(n, decay, gamma)
         # In half precision, a change of one part in a thousand would round away to nothing.
         self.network = deepcopy(network).float().eval().requires_grad_(False)
         self.updates = 0

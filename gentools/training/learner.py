@@ -26,12 +26,12 @@ class Learner:
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.denoiser = config.make_denoiser(self.network)
         self.optimiser = make_optimiser(self.network, s.lr, s.weight_decay)
-        # Small gradients underflow in fp16, so there the loss is scaled up and they are scaled back.
+        # Small gradients underflow in fp16, so the loss is scaled up and they are scaled back.
         self.scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
         self.ema = EMA(self.network, s.ema, decay=s.ema_decay, gamma=s.ema_gamma)
 
     def learn(self, x0: Tensor, label: Tensor | None) -> float:
-        """Take a step and return its loss. If the gradient is not finite, skip it and return NaN."""
+        """Take a step and return its loss. A step with no finite gradient is skipped, as NaN."""
         self.network.train()
         self.optimiser.zero_grad()
         loss = self._backpropagate(x0, label)

@@ -29,6 +29,7 @@ class Model:
         self.shape = config.shape
         self.classes = config.classes
         self._pictures = len(self.shape) == 3
+        self._steps = min(20, config.settings.timesteps)
         self._guidable = bool(self.classes) and config.settings.label_dropout > 0
 
     def sample(
@@ -65,6 +66,7 @@ class Model:
         labels = self._labels(n, label)
         labels = None if labels is None else labels.to(device)
         denoiser = self._wrapped(guidance)
+        options.setdefault("steps", self._steps)
         return trajectory(denoiser, (n, *self.shape), labels, device=device, **options)
 
     def _labels(self, n: int, label: Label) -> Tensor | None:
@@ -73,8 +75,9 @@ class Model:
             if label is not None:
                 raise ValueError("this model was trained without labels, so it takes none")
             return None
-        asked = torch.as_tensor(self.classes if label is None else label).cpu().flatten()
-        if len(asked) == 0 or not torch.isin(asked, torch.tensor(self.classes)).all():
+        wanted = self.classes if label is None else label
+        asked = torch.as_tensor(wanted, dtype=torch.float64, device="cpu").flatten()
+        if len(asked) == 0 or not set(asked.tolist()) <= set(self.classes):
             known = ", ".join(map(str, self.classes[:20])) + (", ..." * (len(self.classes) > 20))
             raise ValueError(f"unknown label {label}; this model knows {known}")
         return asked.long()[torch.arange(n) % len(asked)]

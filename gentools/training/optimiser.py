@@ -27,7 +27,8 @@ def make_optimiser(network: nn.Module, lr: float, weight_decay: float) -> AdamW:
         {"params": matrices, "weight_decay": weight_decay},
         {"params": others, "weight_decay": 0.0},
     ]
-    return AdamW(groups, lr=lr, betas=(0.9, 0.99), fused=True)
+    # Shorter memories than Adam's usual (0.9, 0.999), which suit runs of a few thousand steps.
+    return AdamW(groups, lr=lr, betas=(0.8, 0.95), fused=True)
 
 
 def rate_factor(progress: float, *, warmup: float, decay: str, floor: float) -> float:

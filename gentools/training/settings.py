@@ -42,7 +42,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     # How it is learned.
     batch_size: int = Field(default=64, gt=0, le=65_536)
     accumulate: int = Field(default=1, gt=0)
-    lr: float = Field(default=4e-3, gt=0)
+    lr: float = Field(default=8e-3, gt=0)
     warmup: float = Field(default=0.05, ge=0, le=1)
     lr_decay: Annotated[str, _one_of("decay", DECAYS)] = "linear"
     lr_floor: float = Field(default=0.01, gt=0, le=1)
@@ -66,7 +66,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 RECIPES: dict[str, dict[str, Any]] = {
     "unet-small": {},
     "unet-large": {"batch_size": 128, "lr": 3e-4},
-    "mlp": {"batch_size": 512, "times": "uniform"},
+    "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
 }
 
 # A resumed run may change these, because they do not change what it learns.

@@ -1,16 +1,19 @@
 """Plots in one style, with colours that colour-blind readers can tell apart."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from torch import Tensor
 
 from gentools._files import write_whole
 from gentools.training import Step
+from gentools.viz.pictures import image_grid
 
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -37,6 +40,36 @@ def _blank(width: float, height: float, x_label: str, y_label: str) -> tuple[Plo
     return plot, axes
 
 
+def plot_curves(x: Tensor, curves: Mapping[str, Tensor], x_label: str, y_label: str) -> Plot:
+    """Named curves over the same `x`."""
+    plot, axes = _blank(6.4, 3.2, x_label, y_label)
+    axes.set_prop_cycle(color=COLOURS)
+    for name, y in curves.items():
+        axes.plot(x.tolist(), y.tolist(), linewidth=2, label=name)
+    axes.legend(frameon=False)
+    return plot
+
+
+def plot_rows(rows: Mapping[str, Tensor], columns: Iterable[object], x_label: str) -> Plot:
+    """A table of pictures, with a name for each row and each column."""
+    names = [str(column) for column in columns]
+    if not rows or any(len(row) != len(names) for row in rows.values()):
+        raise ValueError(f"{len(names)} columns need rows of {len(names)} pictures each")
+    sheet = image_grid(torch.cat([*rows.values()]), len(names)).convert("RGB")
+
+    width = 0.65 * len(names)
+    plot, axes = _blank(width + 1.2, width * sheet.height / sheet.width + 0.6, x_label, "")
+    extent = (-0.5, len(names) - 0.5, len(rows) - 0.5, -0.5)
+    cell_aspect = (sheet.height / len(rows)) / (sheet.width / len(names))
+    axes.imshow(sheet, extent=extent, aspect=cell_aspect, interpolation="nearest")
+    axes.set_xticks(range(len(names)), names)
+    axes.set_yticks(range(len(rows)), rows)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.grid(False)
+    return plot
+
+
 def plot_loss(history: Sequence[Step]) -> Plot:
     """Every step's loss, under a running mean that shows the trend."""
     if not history:
@@ -51,6 +84,9 @@ def plot_loss(history: Sequence[Step]) -> Plot:
     axes.plot(numbers, losses, color=COLOURS[5], linewidth=0.6, label="each step")
     axes.plot(middles, means, color=COLOURS[0], linewidth=2, label=f"mean of {window}")
     axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
     axes.legend(frameon=False)
     return plot
 

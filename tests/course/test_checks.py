@@ -23,7 +23,7 @@ WRONG = [
     ("add_noise", lambda x0, eps, a: x0 * math.nan, "numbers are not"),
     ("clean_from_v", lambda x, v, a, s: x / a - v * s / a, "predicts v"),
     ("clean_from_v", lambda x, v, a, s: v * a + x * s, "is the noise"),
-    ("guide", lambda c, u, w: (1 + w) * c - w * u, "plus 1"),
+    ("guide", lambda c, u, w: (1 + w) * c - w * u, "1 too far"),
     ("guide", lambda c, u, w: None, "`return` missing"),
     ("guide", lambda c, u, w: c.mean(), "shape"),
     ("guide", lambda c, u, w: c.tolist(), "returns list"),

@@ -101,7 +101,9 @@ def test_the_real_mnist_contains_the_bundled_digits(digits, monkeypatch):
     monkeypatch.setattr(mnist, "MIRRORS", ())
 
     def pairs(data):
-        return set(zip((i.tobytes() for i in data.items.numpy()), data.labels.tolist(), strict=True))
+        return set(
+            zip((i.tobytes() for i in data.items.numpy()), data.labels.tolist(), strict=True)
+        )
 
     full = load_data("mnist")
     assert len(full) == 60_000 and pairs(digits) <= pairs(full)

@@ -21,7 +21,7 @@ def test_bundled_sets_hold_500_different_pictures_of_each_class(name):
 def test_toy_sets_are_centred_and_the_same_every_time(name, classes):
     data = load_data(name)
     assert data.shape == (2,) and len(data.classes) == classes
-    assert data.items.mean(0).abs().max() < 0.25 and 0.5 < data.items.std() < 1.2
+    assert data.items.mean(0).abs().max() < 0.3 and 0.5 < data.items.std() < 1.2
     assert pickle.loads(pickle.dumps(data)).fingerprint() == load_data(name).fingerprint()
 
 

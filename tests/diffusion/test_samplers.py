@@ -30,7 +30,7 @@ def path(states):
 @pytest.mark.parametrize(("sampler", "order"), [(ddim, 1), (heun, 2), (dpmpp, 2)])
 @pytest.mark.parametrize(
     ("name", "spacing"),
-    [("edm", "karras"), ("flow", "karras"), ("linear", "quadratic"), ("cosine", "quadratic")],
+    [("edm", "karras"), ("flow", "karras"), ("linear", "quadratic"), ("cosine", "karras")],
 )
 def test_order_of_convergence(gaussian, name, spacing, sampler, order):
     """For Gaussian data the exact path keeps x in proportion to its standard deviation."""

@@ -56,7 +56,9 @@ DEVICES = [
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(tiny, tmp_path, device, precision):
+def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(
+    tiny, tmp_path, device, precision
+):
     training = Training(tiny, tmp_path, device=device, precision=precision, steps=8, batch_size=2)
     seen = set()
     training.network.stem.register_forward_hook(lambda layer, x, out: seen.add(out.dtype))

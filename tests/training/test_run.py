@@ -84,7 +84,9 @@ def test_an_interrupt_inside_a_step_finishes_it_and_saves(tiny, run, unbroken):
     with pytest.raises(KeyboardInterrupt):
         for step in training:
             if step.number == 4:
-                training.network.register_forward_hook(lambda *_: signal.raise_signal(signal.SIGINT))
+                training.network.register_forward_hook(
+                    lambda *_: signal.raise_signal(signal.SIGINT)
+                )
     assert len(metrics(run)) == 5
     assert next(iter(Training(tiny, run, **SETTINGS))).number == 6
     list(Training(tiny, run, **SETTINGS))
@@ -106,7 +108,11 @@ def test_a_larger_budget_stretches_the_schedule_over_the_new_total(tiny, finishe
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:9000] + bytes([b[9000] ^ 1]) + b[9001:]],
+    [
+        lambda b: b"",
+        lambda b: b[: len(b) // 2],
+        lambda b: b[:9000] + bytes([b[9000] ^ 1]) + b[9001:],
+    ],
     ids=["empty", "half", "one bit"],
 )
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tiny, finished, unbroken, damage):

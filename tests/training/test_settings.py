@@ -34,7 +34,13 @@ def test_sets_of_one_shape_get_the_same_settings(digits):
 def test_a_file_as_windows_saves_it(from_file, encoding):
     text = "# café\r\nlr: 1e-3\r\nseed: 010\r\nflip: Yes\r\nmin_snr: null\r\nsteps: '5'\r\n"
     found = from_file(text, encoding)
-    assert (found.lr, found.seed, found.flip, found.min_snr, found.steps) == (1e-3, 10, True, None, 5)
+    assert (found.lr, found.seed, found.flip, found.min_snr, found.steps) == (
+        1e-3,
+        10,
+        True,
+        None,
+        5,
+    )
 
 
 @pytest.mark.parametrize(

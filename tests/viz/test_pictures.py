@@ -12,7 +12,10 @@ from gentools.viz import image_grid, save_animation, save_grid, save_images
 
 @given(st.integers(2, 12), st.integers(1, 12), st.sampled_from([1, 3]), st.integers(1, 4))
 def test_grids_match_torchvision(n, columns, channels, height):
-    images, columns = torch.randint(255, (n, channels, height, 3), dtype=torch.uint8), min(columns, n)
+    images, columns = (
+        torch.randint(255, (n, channels, height, 3), dtype=torch.uint8),
+        min(columns, n),
+    )
     theirs = make_grid(images, columns, padding=1, pad_value=255)[:, 1:-1, 1:-1].permute(1, 2, 0)
     assert np.array_equal(image_grid(images, columns).convert("RGB"), theirs)
 

@@ -1,9 +1,12 @@
+import io
+
 import pytest
 import torch
 from PIL import Image
 
+from gentools.diffusion import ddpm
 from gentools.training import Step, Training
-from gentools.viz import plot_loss, plot_points, progress_bar
+from gentools.viz import plot_curves, plot_loss, plot_points, plot_rows, progress_bar, show_source
 
 
 @pytest.mark.parametrize("n", [1, 2, 200])
@@ -33,3 +36,32 @@ def test_leaving_the_bar_early_saves_the_run(tiny, tmp_path):
         if step.number == 2:
             break
     assert len(Training(tiny, tmp_path).history) == 2
+
+
+def test_curves_keep_their_values_and_names():
+    x = torch.arange(3)
+    lines = plot_curves(x, {"up": 2 * x, "down": -x}, "x", "y").axes[0].lines
+    drawn = {line.get_label(): list(line.get_ydata()) for line in lines}
+    assert drawn == {"up": [0, 2, 4], "down": [0, -1, -2]}
+
+
+def test_each_picture_of_a_table_lies_under_its_own_names():
+    rows = {"dark": -torch.ones(3, 1, 4, 8), "grey": torch.zeros(3, 1, 4, 8)}
+    rows["grey"][2] = 0.5
+    plot = plot_rows(rows, "abc", "letter")
+    picture, axes = Image.open(io.BytesIO(plot._repr_png_())).convert("L"), plot.axes[0]
+
+    def under(column, row):
+        x, y = axes.transData.transform((column.get_position()[0], row.get_position()[1]))
+        return picture.getpixel((x, picture.height - y))
+
+    columns, names = axes.get_xticklabels(), axes.get_yticklabels()
+    seen = {row.get_text(): [under(column, row) for column in columns] for row in names}
+    assert seen == {"dark": [0, 0, 0], "grey": [128, 128, 191]}
+    with pytest.raises(ValueError, match="2 columns"):
+        plot_rows(rows, "ab", "letter")
+
+
+def test_the_source_shown_is_the_function_under_its_decorator():
+    shown = show_source(ddpm)._repr_markdown_()
+    assert shown.startswith("````python\n@torch.no_grad()\ndef ddpm(") and "yield State" in shown

@@ -15,7 +15,7 @@ def test_the_explorer_draws_a_different_picture_at_each_extreme(pretrained):
     digit, seed, step, picture, caption = denoising_explorer(pretrained).children
     seen = set()
     extremes = product((0, 9), (seed.min, seed.max), (step.min, step.max))
-    for digit.value, seed.value, step.value in extremes:  # noqa: B020
+    for digit.value, seed.value, step.value in extremes:
         seen.add(bytes(picture.value))
         assert f"step {step.value} of" in caption.value
     assert len(seen) == 8

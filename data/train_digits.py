@@ -1,0 +1,26 @@
+"""Rebuild the bundled `pretrained-digits`: the default recipe, run for longer on all of MNIST."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from gentools._places import ASSETS
+from gentools.data import load_data
+from gentools.training import Training
+from gentools.training.run import BUNDLED
+from gentools.viz import progress_bar
+
+STEPS = 10_000
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as run:
+        for _ in progress_bar(Training(load_data("mnist"), run, steps=STEPS, device="cpu")):
+            pass
+        (ASSETS / BUNDLED).mkdir(exist_ok=True)
+        for name in ("config.json", "ema.safetensors"):
+            shutil.copy(Path(run, name), ASSETS / BUNDLED)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""The built package, run from outside the checkout."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+MINUTES = 60_000
+
+
+def test_demo(installed, tmp_path):
+    def python(*arguments):
+        return subprocess.check_output([sys.executable, *arguments], env=installed, cwd=tmp_path)
+
+    found = python("-c", "import gentools; print(gentools.__file__)").decode()
+    assert found.startswith(installed["PYTHONPATH"])
+    python("-m", "gentools", "demo", "--seconds", "0.5")
+    assert json.loads((tmp_path / "runs/demo/score.json").read_text())["n"] == 100
+
+
+@pytest.fixture
+def lab(installed, tmp_path):
+    """The address that `gentools lab` tells its user to open."""
+    private = {name: str(tmp_path / name) for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
+    flags = [
+        "--no-browser",
+        "--ip=127.0.0.1",
+        "--LabApp.news_url=None",  # with these three, JupyterLab stays offline
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "gentools", "lab", "my course", *flags],
+        env=installed | private,
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as server:
+        addresses = (re.search(r"http://127\.0\.0\.1:\S+token=\w+", line) for line in server.stdout)
+        yield next(filter(None, addresses))[0]
+        server.terminate()
+        server.communicate()
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium or google-chrome on the PATH")
+def test_lab_opens_the_quickstart_and_every_slider_changes_the_picture(lab, tmp_path):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page = browser.new_page(viewport={"width": 1200, "height": 16_000})  # no cell off screen
+        page.goto(lab)
+        page.get_by_text("| Idle").wait_for(timeout=2 * MINUTES)
+        page.get_by_role("menuitem", name="Run").click()
+        page.get_by_text("Run All Cells", exact=True).click()
+
+        picture = page.locator("img.widget-image")
+        picture.wait_for(timeout=10 * MINUTES)
+        sliders = page.get_by_role("slider")
+        expect(sliders).to_have_count(3)
+        seen = [picture.screenshot()]
+        for slider in sliders.all():
+            before = picture.get_attribute("src")
+            slider.press("ArrowRight")
+            expect(picture).not_to_have_attribute("src", before, timeout=5 * MINUTES)
+            seen.append(picture.screenshot())
+        assert len(set(seen)) == 4
+        expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
