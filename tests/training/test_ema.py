@@ -49,7 +49,9 @@ def test_warmup_matches_diffusers():
 def test_power_weights_each_update_by_a_power_of_its_number(gamma):
     values = torch.randn(60).double()
     shares = (torch.arange(61).double() / 60).pow(gamma + 1).diff()
-    assert average_of(values.tolist(), gamma=gamma) == pytest.approx(float(shares @ values), abs=1e-5)
+    assert average_of(values.tolist(), gamma=gamma) == pytest.approx(
+        float(shares @ values), abs=1e-5
+    )
 
 
 def test_the_average_of_a_bf16_network_is_fp32_and_keeps_moving():
