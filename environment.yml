@@ -7,12 +7,15 @@ dependencies:
   - python>=3.11,<3.14
   - diffusers>=0.35
   - einops>=0.8
+  - filelock>=3.13
+  - huggingface_hub>=0.34
   - ipywidgets>=7.7.1
   - jupyterlab>=4
   - matplotlib-base>=3.8
   - nbval>=0.11
   - numpy>=1.26
   - pillow>=10.1
+  - pyarrow>=15
   - pydantic>=2.7
   - pytorch>=2.6
   - pyyaml>=6

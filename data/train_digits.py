@@ -7,7 +7,7 @@ from pathlib import Path
 from gentools._places import ASSETS
 from gentools.data import load_data
 from gentools.training import Training
-from gentools.training.run import BUNDLED
+from gentools.training.loading import BUNDLED
 from gentools.viz import progress_bar
 
 STEPS = 10_000

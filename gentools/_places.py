@@ -10,8 +10,14 @@ ASSETS = PACKAGE / "assets"
 _INSTALLED = (ASSETS / "notebooks").is_dir()
 NOTEBOOKS = ASSETS / "notebooks" if _INSTALLED else PACKAGE.parent / "notebooks"
 
+_HOME = Path("~/.cache/gentools") if _INSTALLED else PACKAGE.parent / "data" / "cache"
+
 
 def data_folder() -> Path:
-    """The folder that holds downloaded data sets."""
-    default = "~/.cache/gentools" if _INSTALLED else PACKAGE.parent / "data" / "cache"
-    return Path(os.environ.get("GENTOOLS_DATA") or default).expanduser()
+    """The folder that holds downloaded data sets. It may be shared and read-only."""
+    return Path(os.environ.get("GENTOOLS_DATA") or _HOME).expanduser()
+
+
+def cache_folder() -> Path:
+    """The folder for whatever can be made again: decoded pictures, features and classifiers."""
+    return Path(os.environ.get("GENTOOLS_CACHE") or _HOME / "derived").expanduser()

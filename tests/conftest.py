@@ -4,10 +4,31 @@ import torch
 from hypothesis import settings
 
 from gentools.data import Dataset, load_data
+from gentools.evaluation import classifiers
 from gentools.training import load_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GENTOOLS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path_factory, monkeypatch):
+    """An empty cache folder."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("GENTOOLS_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def quick_classifier(monkeypatch):
+    monkeypatch.setattr(classifiers, "STEPS", 40)
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +47,7 @@ def pretrained():
 
 
 @pytest.fixture(scope="session")
-def tiny():
+def tiny(private_cache):
     """Ten real digits at 8 x 8, on which a training step takes a few milliseconds."""
     small = load_data("mnist-5k", size=8)
     return Dataset(small.items[:10], small.labels[:10], "tiny")

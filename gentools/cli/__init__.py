@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 1
     except KeyboardInterrupt:
-        _say("stopped; the same command again carries on")
+        _say("stopped; a training run resumes with the same command")
         return 130
     return 0
 

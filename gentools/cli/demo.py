@@ -1,14 +1,12 @@
 """`gentools demo`."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 from gentools._files import write_whole
 from gentools.cli.train import train
 from gentools.course import by_profile
 from gentools.data import load_data
-from gentools.evaluation import score_digits
+from gentools.evaluation import score
 from gentools.training import Training
 from gentools.training.run import Run
 from gentools.viz import save_animation, save_grid
@@ -28,6 +26,6 @@ def run(out: Path = Path("runs/demo"), seconds: float | None = None) -> None:
     save_animation(out / "denoising.gif", training.model.trajectory(30), columns=10, zoom=2)
     print(f"Samples: {out / 'samples.png'} and {out / 'denoising.gif'}")
 
-    score = score_digits(images, labels, digits)
-    write_whole(out / "score.json", json.dumps({"format": 1, **asdict(score)}, indent=2).encode())
-    print(f"Score: {out / 'score.json'}\n\n{score}")
+    result = score((images, labels), digits)
+    write_whole(out / "score.json", result.to_json().encode())
+    print(f"Score: {out / 'score.json'}\n\n{result}")

@@ -6,7 +6,7 @@ from gentools.course.handouts import hand_out
 
 
 def run(folder: Path, jupyter_flags: list[str]) -> None:
-    notebooks = hand_out(folder.expanduser().resolve())
+    notebooks = hand_out(folder.resolve())
     print(f"Your notebooks are in {folder}", flush=True)
     try:
         from jupyterlab.labapp import LabApp

@@ -8,6 +8,11 @@ from typing import Any, NoReturn
 from gentools import __version__
 
 DEVICE = "auto (default), cpu, cuda or mps"
+SOURCE = (
+    "a folder or .zip of pictures, an .npz or .npy file, or mnist, fashion-mnist, cifar10, stl10, "
+    "mnist-5k, fashion-5k, blobs, circle, moons or spiral"
+)
+RUN = "a run's folder, a diffusers folder or hub name, or pretrained-digits"
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,7 +28,8 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     parser = Parser(prog="gentools", description="Train diffusion models and sample from them.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, declare in {"demo": _demo, "lab": _lab, "train": _train, "sample": _sample}.items():
+    for declare in (_demo, _lab, _train, _sample, _eval, _data, _export):
+        name = declare.__name__.lstrip("_")
         declare(commands.add_parser(name, help=declare.__doc__, description=declare.__doc__))
 
     arguments, others = parser.parse_known_args(argv)
@@ -37,7 +43,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
 def _demo(parser: Parser) -> None:
     """Train on the bundled digits for a minute, then draw and score new ones."""
     add = parser.add_argument
-    add("--out", type=Path, metavar="RUN", help="where the results go (default: runs/demo)")
+    add("--out", type=_path, metavar="RUN", help="where the results go (default: runs/demo)")
     add("--seconds", type=float, metavar="S", help="how long to train (default: 60)")
 
 
@@ -48,7 +54,7 @@ def _lab(parser: Parser) -> None:
         "folder",
         nargs="?",
         default="my-course",
-        type=Path,
+        type=_path,
         metavar="DIR",
         help="notebooks already there are left as they are (default: my-course)",
     )
@@ -57,33 +63,75 @@ def _lab(parser: Parser) -> None:
 def _train(parser: Parser) -> None:
     """Train a model. The same command again resumes it."""
     add = parser.add_argument
-    add(
-        "--data",
-        required=True,
-        metavar="SOURCE",
-        help="mnist, mnist-5k, fashion-5k, blobs, circle, moons, spiral, or an .npz file",
-    )
-    add("--out", required=True, type=Path, metavar="RUN", help="the run's folder")
+    add("--data", metavar="SOURCE", help=SOURCE)
+    add("--out", type=_path, metavar="RUN", help="the run's folder")
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--steps", type=int, metavar="N", help="train for N steps in all")
     budget("--seconds", type=float, metavar="S", help="train for S seconds in all (default: 60)")
     add("--seed", type=int, metavar="K", help="for the weights, order and noise (default: 0)")
     add("--batch-size", type=int, metavar="B", help="items a step (default: by model)")
     add("--checkpoint-every", type=int, metavar="N", help="steps between saves (default: 500)")
-    add("--size", type=int, metavar="PX", help="resize and crop pictures to this square")
-    add("--model", metavar="NAME", help="unet-small, unet-large or mlp (default: by data)")
+    add("--model", metavar="NAME", help="unet-small, unet-large, diffusers-unet or mlp")
+    add("--flip", action=argparse.BooleanOptionalAction, help="mirror at random (default: no)")
     add("--precision", metavar="P", help="auto (default), fp32, bf16 or fp16")
     add("--device", metavar="D", help=DEVICE)
-    add("--config", type=Path, metavar="FILE", help="further settings, as YAML; flags override it")
+    add("--config", type=_path, metavar="FILE", help="these and more settings, as YAML; flags win")
+    _loading_flags(parser)
 
 
 def _sample(parser: Parser) -> None:
     """Draw samples from a trained model."""
     add = parser.add_argument
-    add("source", metavar="RUN", help="a run's folder, or pretrained-digits")
-    add("--n", type=int, help="how many (default: 100)")
-    add("--out", required=True, type=Path, metavar="FILE", help=".png, .gif, .npz, or a folder")
-    add("--label", type=int, metavar="C", help="one class (default: cycle through them all)")
+    add("source", metavar="RUN", help=RUN)
+    add("--out", required=True, type=_path, help="a .png, .gif, .npz or .npy file, or a folder")
+    _drawing_flags(parser, default_n=100)
+
+
+def _eval(parser: Parser) -> None:
+    """Score a model, or pictures already drawn, against real data."""
+    add = parser.add_argument
+    add("source", metavar="SAMPLES", help=f"{RUN}; or pictures, as any SOURCE")
+    add("--data", metavar="SOURCE", help=f"the real pictures: {SOURCE}")
+    add(
+        "--features",
+        metavar="NAME",
+        help="auto (default), digit-classifier, classifier, dinov2 or inception",
+    )
+    add("--weights", type=_path, metavar="PATH", help="a local copy of dinov2 or inception")
+    add("--reference", type=int, metavar="N", help="use N of the real pictures (default: all)")
+    add("--json", action="store_true", help="print the scores as JSON")
+    _loading_flags(parser)
+    _drawing_flags(parser, default_n=1000)
+
+
+def _data(parser: Parser) -> None:
+    """Fetch or read a data set, describe it, and pack it."""
+    add = parser.add_argument
+    add("data", metavar="SOURCE", help=SOURCE)
+    add("--out", type=_path, metavar="FILE", help=".npz or .npy for all of it, .png for a look")
+    _loading_flags(parser)
+
+
+def _export(parser: Parser) -> None:
+    """Write a run as a folder that diffusers loads."""
+    add = parser.add_argument
+    add("source", metavar="RUN", help="a run trained with --model diffusers-unet")
+    add("--out", required=True, type=_path, metavar="DIR", help="a new folder")
+    add("--label", metavar="C", help="the one class that it will draw (default: any)")
+
+
+def _loading_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("reading data").add_argument
+    add("--split", metavar="NAME", help="train (default), test, val or unlabeled")
+    add("--size", type=int, metavar="PX", help="crop and resize pictures to this square")
+    add("--crop", metavar="NAME", help="centre (default) or adm")
+    add("--channels", type=int, metavar="1|3", help="grey or colour (default: as they are)")
+
+
+def _drawing_flags(parser: Parser, default_n: int) -> None:
+    add = parser.add_argument_group("drawing samples").add_argument
+    add("--n", type=int, help=f"how many (default: {default_n})")
+    add("--label", metavar="C", help="one class, by name or number (default: cycle through all)")
     add("--sampler", metavar="NAME", help="ddpm (default), ddim, heun or dpmpp")
     add("--steps", type=int, metavar="N", help="denoising steps (default: 20)")
     add("--spacing", metavar="NAME", help="uniform (default), quadratic or karras")
@@ -93,3 +141,8 @@ def _sample(parser: Parser) -> None:
     add("--seed", type=int, metavar="K", help="which samples (default: 0)")
     add("--batch-size", type=int, metavar="B", help="samples at a time; does not change them")
     add("--device", metavar="D", help=DEVICE)
+    add("--config", type=_path, metavar="FILE", help="the file that names a model of your own")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()  # not every shell does, nor any after an equals sign

@@ -1,43 +1,82 @@
 """`gentools sample`."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from gentools._arguments import require_count
-from gentools.data import save_npz
-from gentools.training import load_model
+from gentools.cli.config_file import read_config
+from gentools.cli.user_code import UserCode
+from gentools.data import save_npz, to_uint8
+from gentools.data.dataset import MOST_IN_MEMORY
+from gentools.data.npy import write_npy
+from gentools.training import Model, load_model
 from gentools.viz import plot_points, save_animation, save_grid, save_images
 
-MOST_DRAWN = {".png": 10_000, ".gif": 400}  # samples in one picture
+FOLDER = "a folder"
+OUTPUTS = {
+    "pictures": (".png", ".gif", ".npz", ".npy", FOLDER),
+    "points": (".png", ".npz", ".npy"),
+    "latents": (".npy",),
+}
 
 
-def run(source: str, out: Path, n: int = 100, device: str = "auto", **options: Any) -> None:
-    kind = "" if out.is_dir() else out.suffix.lower()
-    if kind not in ("", ".png", ".gif", ".npz"):
+def run(
+    source: str,
+    out: Path,
+    n: int = 100,
+    device: str = "auto",
+    config: Path | None = None,
+    **options: Any,
+) -> None:
+    model = load_model(source, device=device, network=own_network(config))
+    form = FOLDER if out.is_dir() or not out.suffix else out.suffix.lower()
+    if form not in OUTPUTS[model.kind]:
         raise ValueError(
-            f"cannot write {kind}; end --out with .png, .gif or .npz, or name a folder"
+            f"cannot write {form}; {model.kind} go to {', '.join(OUTPUTS[model.kind])}"
         )
-    require_count(f"--n for {kind or 'a folder'}", n, most=MOST_DRAWN.get(kind))
-    model = load_model(source, device=device)
-    if len(model.shape) == 1 and kind not in (".png", ".npz"):
-        raise ValueError("this model makes points, which go to a .png or an .npz file")
+    fit = MOST_IN_MEMORY // (math.prod(model.shape) * (1 if model.kind == "pictures" else 4) + 9)
+    require_count(f"--n for {form}", n, most={".png": 10_000, ".gif": 400, ".npz": fit}.get(form))
+    labels = model.labels(n, options.get("label"))
 
-    if kind == ".npz":
-        save_npz(out, *model.sample(n, **options))
-    elif kind == ".png":
-        save_picture(out, *model.sample(n, **options))
-    elif kind == ".gif":
+    def stored() -> Iterator[Tensor]:
+        for items, _ in drawing(model, n, **options):
+            yield to_uint8(items) if model.kind == "pictures" else items
+
+    if form == ".png":
+        save_picture(out, torch.cat([*stored()]), labels)
+    elif form == ".npz":
+        save_npz(out, torch.cat([*stored()]), labels)
+    elif form == ".npy":
+        write_npy(out, (n, *model.shape), stored(), labels)
+    elif form == ".gif":
         options.pop("batch_size", None)  # a film shows all of its samples at once
-        classes = 1 if "label" in options else len(model.classes)
-        save_animation(out, model.trajectory(n, **options), _columns(n, classes))
+        save_animation(out, model.trajectory(n, **options), _columns(n, labels))
     else:
         _require_no_strays(out, n)
-        items, _ = model.sample(n, **options)
-        save_images([out / _file_name(index) for index in range(n)], items)
+        paths = (out / _file_name(index) for index in range(n))
+        for images in stored():
+            save_images([next(paths) for _ in images], images)
     print(f"Wrote {n:,} samples to {out}")
+
+
+def own_network(config: Path | None) -> UserCode | None:
+    """The network that a `--config` file names, if it names one."""
+    model = None if config is None else read_config(config).get("model")
+    return model if isinstance(model, UserCode) else None
+
+
+def drawing(model: Model, n: int, **options: Any) -> Iterator[tuple[Tensor, Tensor | None]]:
+    """`model.batches`, with a progress bar if it takes a while."""
+    with tqdm(desc="drawing", total=n, delay=2, disable=None, leave=False) as bar:
+        for items, labels in model.batches(n, **options):
+            bar.update(len(items))
+            yield items, labels
 
 
 def save_picture(path: Path, items: Tensor, labels: Tensor | None) -> None:
@@ -45,12 +84,13 @@ def save_picture(path: Path, items: Tensor, labels: Tensor | None) -> None:
     if items.ndim == 2:
         plot_points(items, labels).save(path)
     else:
-        save_grid(path, items, _columns(len(items), 1 if labels is None else len(labels.unique())))
+        save_grid(path, items, _columns(len(items), labels))
 
 
-def _columns(n: int, classes: int) -> int:
+def _columns(n: int, labels: Tensor | None) -> int:
     """About square, and with each column in one class unless there are very many."""
-    cycle = classes if 1 <= classes <= 20 else 1
+    classes = 1 if labels is None else len(labels.unique())
+    cycle = classes if classes <= 20 else 1
     return min(n, cycle * math.ceil(math.sqrt(n) / cycle))
 
 

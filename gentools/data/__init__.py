@@ -1,8 +1,25 @@
-"""Data sets, held in memory and served as tensors."""
+"""Data sets: from a name, a folder or a file to batches of tensors."""
 
+from gentools.data.batches import Batches
 from gentools.data.dataset import Dataset
+from gentools.data.npy import save_npy
 from gentools.data.npz import save_npz
 from gentools.data.pixels import to_float, to_uint8
 from gentools.data.sources import load_data
+from gentools.data.subsets import split_data, subset
+from gentools.data.transforms import random_flip, resize_and_crop, to_channels
 
-__all__ = ["Dataset", "load_data", "save_npz", "to_float", "to_uint8"]
+__all__ = [
+    "Batches",
+    "Dataset",
+    "load_data",
+    "random_flip",
+    "resize_and_crop",
+    "save_npy",
+    "save_npz",
+    "split_data",
+    "subset",
+    "to_channels",
+    "to_float",
+    "to_uint8",
+]

@@ -1,9 +1,18 @@
-"""The order in which training meets the data."""
+"""The order in which the data is served."""
+
+import math
+from collections.abc import Iterator
+from itertools import count
 
 import torch
 from torch import Tensor
 
+from gentools._arguments import require_count
 from gentools._seeds import derive_seed
+from gentools.data.dataset import Dataset
+from gentools.data.transforms import random_flip
+
+Batch = tuple[Tensor, Tensor | None]
 
 
 class Shuffled:
@@ -19,12 +28,13 @@ class Shuffled:
         self._epoch = -1
         self._order = torch.empty(0)
 
-    def take(self, start: int, count: int) -> Tensor:
-        """The `count` indices from position `start` of the queue."""
+    def take(self, start: int, length: int) -> Tensor:
+        """The `length` indices from position `start` of the queue."""
         first_epoch, offset = divmod(start, self.n)
-        last_epoch = (start + count - 1) // self.n
+        last_epoch = (start + length - 1) // self.n
         orders = [self._order_of(epoch) for epoch in range(first_epoch, last_epoch + 1)]
-        return torch.cat(orders)[offset : offset + count]
+        queue = orders[0] if len(orders) == 1 else torch.cat(orders)  # no copy within an epoch
+        return queue[offset : offset + length]
 
     def _order_of(self, epoch: int) -> Tensor:
         if epoch != self._epoch:
@@ -33,7 +43,47 @@ class Shuffled:
         return self._order
 
 
-def random_flip(images: Tensor) -> Tensor:
-    """Mirror each picture left to right with probability one half."""
-    chosen = torch.rand(len(images), 1, 1, 1) < 0.5
-    return torch.where(chosen.to(images.device), images.flip(-1), images)
+class Batches:
+    """A loader for loops of your own: `for x0, label in Batches(data, 64): ...`.
+
+    Each pass is an epoch in a new order, with every item once, so its last batch may be short.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        flip: bool = False,
+        seed: int = 0,
+    ) -> None:
+        require_count("batch_size", batch_size)
+        if flip and data.kind != "pictures":
+            raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
+        self._data, self._size, self._flip, self._seed = data, batch_size, flip, seed
+        self._shuffled = Shuffled(len(data), seed) if shuffle else None
+        self._served = 0
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._data) / self._size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        n, epoch_start = len(self._data), self._served
+        self._served += n
+        for start in range(0, n, self._size):
+            yield self._batch(epoch_start + start, min(self._size, n - start))
+
+    def endless(self) -> Iterator[Batch]:
+        """Full batches for ever, crossing from each epoch into the next."""
+        return (self._batch(start, self._size) for start in count(0, self._size))
+
+    def _batch(self, start: int, length: int) -> Batch:
+        if self._shuffled is None:
+            indices = torch.arange(start, start + length) % len(self._data)
+        else:
+            indices = self._shuffled.take(start, length)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(self._seed, "batch", start))
+            x0, label = self._data[indices]
+            return random_flip(x0) if self._flip else x0, label

@@ -1,19 +1,29 @@
-"""A data set in memory."""
+"""A data set: its items, their labels, and the names of its classes."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from gentools.data.pixels import to_float
 
+Kind = Literal["pictures", "points", "latents"]
+
 LARGEST_LABEL = 99_999  # a network keeps a vector for every label up to the largest
+MOST_IN_MEMORY = 4 * 2**30  # bytes; larger sets stay on disk
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Pictures as uint8 (n, channel, height, width), or points as floats (n, dimensions).
+    """`items` is one of three kinds.
+
+    - Pictures: uint8 (n, 1 or 3, height, width).
+    - Points: floats (n, dimensions).
+    - Latents: floats (n, channel, height, width), or (n, versions, channel, height, width) with
+      several augmentations of each, of which indexing picks one at random.
 
     Indexing gives what a network takes: `x0, label = data[:64]`, with pictures in [-1, 1].
     `label` is None if the set has no labels.
@@ -22,20 +32,20 @@ class Dataset:
     items: Tensor
     labels: Tensor | None = None
     name: str = "data"
+    class_names: tuple[str, ...] = ()  # of labels 0, 1, ..., if they have names
 
     def __post_init__(self) -> None:
         items, labels = self.items, self.labels
         pictures = items.ndim == 4 and items.dtype == torch.uint8 and items.shape[1] in (1, 3)
-        points = items.ndim == 2 and items.is_floating_point()
-        if not (pictures or points):
+        if not (pictures or (items.is_floating_point() and items.ndim in (2, 4, 5))):
             raise ValueError(
-                f"{self.name}: expected uint8 pictures (n, 1 or 3, height, width) or float points "
-                f"(n, dimensions), not {items.dtype} {tuple(items.shape)}"
+                f"{self.name}: expected uint8 pictures (n, 1 or 3, height, width), float points "
+                f"(n, dimensions) or float latents, not {items.dtype} {tuple(items.shape)}"
             )
         if items.numel() == 0:
             raise ValueError(f"{self.name} is empty")
-        if points and not items.float().isfinite().all():
-            raise ValueError(f"{self.name}: some points are NaN or infinite")
+        if not pictures and not all(part.isfinite().all() for part in self.parts()):
+            raise ValueError(f"{self.name}: some {self.kind} are NaN or infinite")
         if labels is None:
             return
         if labels.shape != (len(items),):
@@ -52,28 +62,41 @@ class Dataset:
 
     def __getitem__(self, index: int | slice | Tensor) -> tuple[Tensor, Tensor | None]:
         label = None if self.labels is None else self.labels[index].long()
+        if self.items.ndim == 5:
+            rows = torch.arange(len(self))[index]
+            return self.items[rows, torch.randint(self.items.shape[1], rows.shape)].float(), label
         return to_float(self.items[index]).float(), label
 
     def __repr__(self) -> str:
-        kind = "pictures" if self.items.ndim == 4 else "points"
-        classes = f"{len(self.classes)} classes" if self.classes else "no labels"
-        return f"{self.name}: {len(self):,} {kind} of shape {self.shape}, {classes}"
+        classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
+        return f"{self.name}: {len(self):,} {self.kind} of shape {self.shape}, {classes}"
+
+    @property
+    def kind(self) -> Kind:
+        if self.items.dtype == torch.uint8:
+            return "pictures"
+        return "points" if self.items.ndim == 2 else "latents"
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one item."""
-        return tuple(self.items.shape[1:])
+        return tuple(self.items.shape[1:][-3:])
 
     @property
     def classes(self) -> tuple[int, ...]:
         """The labels that occur, in order."""
         return () if self.labels is None else tuple(self.labels.long().unique().tolist())
 
+    def parts(self) -> Iterator[Tensor]:
+        """All the stored items, in runs small enough to compute with however large the set."""
+        size = max(1, 2**22 // self.items[0].numel())
+        return (self.items[start : start + size] for start in range(0, len(self), size))
+
     def fingerprint(self) -> str:
-        """A hash of the content, by which a run knows its own data under any name."""
-        digest = hashlib.sha256(
-            self.items.detach().cpu().contiguous().view(torch.uint8).numpy().data
-        )
+        """A hash of the content, by which runs and caches know their data under any name."""
+        digest = hashlib.sha256()
+        for part in self.parts():
+            digest.update(part.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
         if self.labels is not None:
             digest.update(self.labels.long().cpu().contiguous().numpy().data)
         return digest.hexdigest()[:16]

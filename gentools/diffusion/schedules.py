@@ -39,7 +39,7 @@ class Schedule(ABC):
         """The time a fraction `u` of the way from data (0) to noise (1)."""
 
     @abstractmethod
-    def _time_at_ratio(self, ratio: Tensor) -> Tensor:
+    def time_at_ratio(self, ratio: Tensor) -> Tensor:
         """The time at which `sigma / alpha` is `ratio`."""
 
     def add_noise(self, x0: Tensor, eps: Tensor, t: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class Schedule(ABC):
         ends = self._time_at_fraction(torch.tensor([1.0, 0.0], dtype=torch.float64))
         alpha, sigma = self.alpha_sigma(ends)
         high, low = (sigma / alpha).clamp(SIGMA_MIN, SIGMA_MAX) ** (1 / 7)
-        t = self._time_at_ratio(torch.linspace(high, low, steps, dtype=torch.float64) ** 7)
+        t = self.time_at_ratio(torch.linspace(high, low, steps, dtype=torch.float64) ** 7)
         t[0] = ends[0]
         return t
 
@@ -107,7 +107,7 @@ class DDPMSchedule(Schedule):
         # Without the 1e-9, a product that should be 900 but is 900.0000000000001 would round up.
         return (torch.ceil(u * len(self.betas) - 1e-9).long() - 1).clamp(min=0)
 
-    def _time_at_ratio(self, ratio: Tensor) -> Tensor:
+    def time_at_ratio(self, ratio: Tensor) -> Tensor:
         ratios = (1 / self.alpha_bar - 1).sqrt()
         return (ratio.log()[:, None] - ratios.log()).abs().argmin(dim=1)
 
@@ -135,7 +135,7 @@ class EDMSchedule(Schedule):
         share = low + (high - low) * u
         return SIGMA_DATA * share / (1 - share)
 
-    def _time_at_ratio(self, ratio: Tensor) -> Tensor:
+    def time_at_ratio(self, ratio: Tensor) -> Tensor:
         return ratio
 
 
@@ -152,7 +152,7 @@ class FlowSchedule(Schedule):
     def _time_at_fraction(self, u: Tensor) -> Tensor:
         return u
 
-    def _time_at_ratio(self, ratio: Tensor) -> Tensor:
+    def time_at_ratio(self, ratio: Tensor) -> Tensor:
         return ratio / (1 + ratio)
 
 

@@ -1,6 +1,23 @@
-"""Numbers that say how good samples are."""
+"""Numbers that say how good samples are, each beside what real pictures score."""
 
-from gentools.evaluation.digits import DigitScore, read_digits, score_digits
-from gentools.evaluation.frechet import frechet_distance
+from gentools.evaluation.classifiers import read_digits
+from gentools.evaluation.metrics import (
+    frechet_distance,
+    inception_score,
+    kernel_distance,
+    precision_recall,
+)
+from gentools.evaluation.nearest import nearest_real
+from gentools.evaluation.report import Score
+from gentools.evaluation.scoring import score
 
-__all__ = ["DigitScore", "frechet_distance", "read_digits", "score_digits"]
+__all__ = [
+    "Score",
+    "frechet_distance",
+    "inception_score",
+    "kernel_distance",
+    "nearest_real",
+    "precision_recall",
+    "read_digits",
+    "score",
+]

@@ -4,12 +4,15 @@ import json
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 from torch import nn
 
 from gentools.data import Dataset
-from gentools.diffusion import NetworkDenoiser, make_schedule
-from gentools.models.presets import PRESETS, build
+from gentools.data.dataset import Kind
+from gentools.diffusion import DDPMSchedule, NetworkDenoiser, make_schedule
+from gentools.training.model import Model
+from gentools.training.networks import MODELS, OWN, OwnNetwork, make_network
 from gentools.training.settings import Settings, first_problem
 
 FORMAT = 1
@@ -21,22 +24,28 @@ class RunConfig(BaseModel, frozen=True):
     format: int
     data: str
     fingerprint: str
+    kind: Kind
     shape: tuple[PositiveInt, ...]
     classes: tuple[NonNegativeInt, ...]  # empty for an unconditional model
+    class_names: tuple[str, ...]
     network: dict[str, Any]
     settings: Settings
+    betas: tuple[float, ...]  # empty unless the schedule is the user's own
 
     @classmethod
-    def describe(cls, data: Dataset, settings: Settings) -> Self:
+    def describe(cls, data: Dataset, settings: Settings, betas: tuple[float, ...]) -> Self:
         """The config of a new run."""
         return cls(
             format=FORMAT,
             data=data.name,
             fingerprint=data.fingerprint(),
+            kind=data.kind,
             shape=data.shape,
             classes=data.classes if settings.conditional else (),
-            network=PRESETS[settings.model],
+            class_names=data.class_names if settings.conditional else (),
+            network=MODELS[settings.model],
             settings=settings,
+            betas=betas,
         )
 
     @classmethod
@@ -56,14 +65,24 @@ class RunConfig(BaseModel, frozen=True):
         except ValidationError as error:
             raise ValueError(f"{path} is damaged: {first_problem(error)}") from None
 
-    def make_network(self) -> nn.Module:
+    def make_network(self, own: OwnNetwork | None) -> nn.Module:
         """The run's network, with random weights."""
-        try:
-            return build(self.network, self.shape, max(self.classes, default=-1) + 1)
-        except TypeError as error:
-            raise ValueError(f"config.json describes no known network: {error}") from error
+        return make_network(self.network, self.shape, max(self.classes, default=-1) + 1, own)
 
-    def make_denoiser(self, network: nn.Module) -> NetworkDenoiser:
-        """`network` with the run's schedule and target."""
-        schedule = make_schedule(self.settings.schedule, self.settings.timesteps)
-        return NetworkDenoiser(network, schedule, self.settings.target)
+    def make_model(self, network: nn.Module) -> Model:
+        """`network` with the run's schedule, target and classes."""
+        s = self.settings
+        if s.schedule != OWN:
+            schedule = make_schedule(s.schedule, s.timesteps)
+        elif self.betas:
+            schedule = DDPMSchedule(torch.tensor(self.betas, dtype=torch.float64))
+        else:
+            raise ValueError("for a schedule of your own, pass the schedule itself")
+        return Model(
+            denoiser=NetworkDenoiser(network, schedule, s.target),
+            kind=self.kind,
+            shape=self.shape,
+            classes=self.classes,
+            class_names=self.class_names,
+            guidable=bool(self.classes) and s.label_dropout > 0,
+        )

@@ -1,4 +1,4 @@
-"""Which device to compute on, in what precision, and with which random numbers."""
+"""In what precision a device computes, and with which random numbers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,18 +8,6 @@ import torch
 from gentools._arguments import choose
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-def pick_device(name: str = "auto") -> torch.device:
-    """`auto` is an NVIDIA GPU if there is one, else an Apple GPU, else the CPU."""
-    present = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
-    if not choose("device", name, {"auto": True, **present}):
-        raise ValueError(f"device {name!r} is not available on this machine; use 'auto'")
-    return torch.device(next(filter(present.get, present)) if name == "auto" else name)
 
 
 def pick_precision(name: str, device: torch.device) -> torch.dtype:

@@ -12,19 +12,26 @@ from gentools.diffusion.denoisers import ANY_CLASS
 from gentools.training.config import RunConfig
 from gentools.training.ema import EMA
 from gentools.training.hardware import seeded
+from gentools.training.networks import OwnNetwork
 from gentools.training.optimiser import make_optimiser
 
 
 class Learner:
     """A network with everything that a step changes: its optimiser, loss scaler and average."""
 
-    def __init__(self, config: RunConfig, device: torch.device, precision: torch.dtype) -> None:
+    def __init__(
+        self,
+        config: RunConfig,
+        device: torch.device,
+        precision: torch.dtype,
+        own: OwnNetwork | None,
+    ) -> None:
         self.settings = s = config.settings
         self.device, self.precision = device, precision
         with seeded(derive_seed(s.seed, "weights", 0), device):
-            self.network = config.make_network()
+            self.network = config.make_network(own)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.denoiser = config.make_denoiser(self.network)
+        self.denoiser = config.make_model(self.network).denoiser
         self.optimiser = make_optimiser(self.network, s.lr, s.weight_decay)
         # Small gradients underflow in fp16, so the loss is scaled up and they are scaled back.
         self.scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
@@ -77,7 +84,11 @@ class Learner:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
+        try:
+            self.network.load_state_dict(state["network"])
+        except RuntimeError as error:
+            difference = str(error).splitlines()[1].strip()
+            raise ValueError(f"this run was started with another network: {difference}") from error
         self.optimiser.load_state_dict(state["optimiser"])
         self.ema.load_state_dict(state["ema"])
         if state["scaler"]:  # empty unless the run was in fp16

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import torch
 
+from gentools._devices import pick_device
 from gentools._seeds import derive_seed
-from gentools.data import Dataset
-from gentools.data.batches import Shuffled, random_flip
+from gentools.data import Dataset, random_flip
+from gentools.data.batches import Shuffled
 from gentools.training.checkpoints import save_checkpoint
 from gentools.training.config import RunConfig
-from gentools.training.hardware import pick_device, pick_precision, seeded
+from gentools.training.hardware import pick_precision, seeded
 from gentools.training.interrupts import uninterrupted
 from gentools.training.learner import Learner
-from gentools.training.model import Model
 from gentools.training.optimiser import rate_factor, scale_rates
+from gentools.training.own_parts import own_parts
 from gentools.training.run import Run
 from gentools.training.settings import for_new_run, for_resumed_run
 
@@ -43,7 +44,8 @@ class Training:
         images, labels = training.model.sample(10)
 
     With a folder `out`, the run is saved there, and the same call later resumes it. `settings`
-    are the fields of `gentools.training.settings.Settings`.
+    are the fields of `gentools.training.settings.Settings`. Among them, `model` may also be a
+    network of your own, and `schedule` a `Schedule` or a diffusers scheduler.
 
     Each step's random numbers follow from the seed and the step's number. So nothing that the
     caller does between steps, and no stop and resume, can change what is learned.
@@ -61,13 +63,15 @@ class Training:
         self.data = data
         self.device = pick_device(device)
         self._run = None if out is None else Run(out)
-        self._config = self._configure(settings)
+        settings, network, betas = own_parts(settings)
+        self._config = self._configure(settings, betas)
         self.settings = self._config.settings
 
-        self._learner = Learner(self._config, self.device, pick_precision(precision, self.device))
+        dtype = pick_precision(precision, self.device)
+        self._learner = Learner(self._config, self.device, dtype, network)
         self._order = Shuffled(len(data), self.settings.seed)
         self.network = self._learner.network
-        self.model = Model(self._learner.ema.network, self._config)  # follows training, averaged
+        self.model = self._config.make_model(self._learner.ema.network)  # follows training
         self.history: list[Step] = []
 
         if self._run and (state := self._run.read_checkpoint()):
@@ -76,15 +80,17 @@ class Training:
             self.history = [Step(int(n), loss, lr, int(seen), s) for n, loss, lr, seen, s in rows]
         self._saved = len(self.history)
 
-    def _configure(self, chosen: dict[str, Any]) -> RunConfig:
+    def _configure(self, chosen: dict[str, Any], betas: tuple[float, ...]) -> RunConfig:
         if self._run is None or self._run.is_new():
-            return RunConfig.describe(self.data, for_new_run(chosen, self.data, self.device))
+            return RunConfig.describe(self.data, for_new_run(chosen, self.data, self.device), betas)
         stored = self._run.read_config()
         if (stored.shape, stored.fingerprint) != (self.data.shape, self.data.fingerprint()):
             raise ValueError(
                 f"{self._run.folder} was trained on other data: {stored.data}, of shape "
                 f"{stored.shape}.\nGive it the same data, or train into a new folder."
             )
+        if betas and stored.betas and betas != stored.betas:
+            raise ValueError(f"{self._run.folder} was started with other betas; use a new folder")
         return stored.model_copy(update={"settings": for_resumed_run(chosen, stored.settings)})
 
     @property
@@ -120,8 +126,8 @@ class Training:
         factor = rate_factor(self.progress, warmup=s.warmup, decay=s.lr_decay, floor=s.lr_floor)
         scale_rates(self._learner.optimiser, factor)
 
-        x0, label = self.data[self._order.take(last.images, s.batch_size)]
         with seeded(derive_seed(s.seed, "step", last.number), self.device):
+            x0, label = self.data[self._order.take(last.images, s.batch_size)]
             x0 = random_flip(x0) if s.flip else x0
             loss = self._learner.learn(x0, label if s.conditional else None)
 

@@ -1,91 +1,116 @@
 """A trained network, together with what it takes to sample from it."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gentools._arguments import require_count
-from gentools.diffusion import Clipped, Denoiser, Guided, State, trajectory
-from gentools.training.config import RunConfig
+from gentools.data.dataset import MOST_IN_MEMORY, Kind
+from gentools.diffusion import (
+    Clipped,
+    DDPMSchedule,
+    Denoiser,
+    Guided,
+    NetworkDenoiser,
+    State,
+    trajectory,
+)
+from gentools.interop import scheduler_trajectory
 
-Label = int | Sequence[int] | Tensor | None
+Label = int | str | Sequence[int] | Tensor | None
 
-MOST_NUMBERS = 2**30  # in one call's samples, which makes 4 GiB
+STEPS, GUIDANCE = 20, 1.5
+MOST_SAMPLES = 10_000_000
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Model:
     """Get one from `Training.model` or `load_model`.
 
-    Both ways to sample take a `label` (one class, or several to cycle through, by default all)
-    and a `guidance` scale (by default 1.5 for pictures with classes, and otherwise off). Further
-    options, such as `sampler`, `steps` and `seed`, go to `gentools.diffusion.trajectory`.
+    Every way to sample takes a `label` (a class, or several to cycle through, by default all) and
+    a `guidance` scale (by default 1.5 if there are classes, except for points). Further options,
+    such as `sampler`, `steps` and `seed`, go to `gentools.diffusion.trajectory`. The `sampler`
+    may also be a diffusers scheduler.
     """
 
-    def __init__(self, network: nn.Module, config: RunConfig) -> None:
-        self.denoiser = config.make_denoiser(network)
-        self.shape = config.shape
-        self.classes = config.classes
-        self._pictures = len(self.shape) == 3
-        self._steps = min(20, config.settings.timesteps)
-        self._guidable = bool(self.classes) and config.settings.label_dropout > 0
+    denoiser: NetworkDenoiser
+    kind: Kind
+    shape: tuple[int, ...]
+    classes: tuple[int, ...] = ()
+    class_names: tuple[str, ...] = ()
+    guidable: bool = False  # whether it has also learned to do without its labels
 
-    def sample(
-        self,
-        n: int,
-        label: Label = None,
-        *,
-        guidance: float | None = None,
-        batch_size: int | None = None,
-        **options: Any,
-    ) -> tuple[Tensor, Tensor | None]:
+    def __repr__(self) -> str:
+        classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
+        return f"a model of {self.kind} of shape {self.shape}, {classes}"
+
+    def sample(self, n: int, label: Label = None, **options: Any) -> tuple[Tensor, Tensor | None]:
         """`n` new items and the labels that they were asked to have, both on the CPU."""
+        require_count("the number of samples", n, most=MOST_IN_MEMORY // 4 // math.prod(self.shape))
+        items = torch.cat([items for items, _ in self.batches(n, label, **options)])
+        return items, self.labels(n, label)
+
+    def batches(
+        self, n: int, label: Label = None, *, batch_size: int | None = None, **options: Any
+    ) -> Iterator[tuple[Tensor, Tensor | None]]:
+        """The same as `sample`, a batch at a time, for more than fit in memory."""
         if batch_size is None:
-            batch_size = max(1, 2**17 // math.prod(self.shape))
+            numbers = 2**17 if self._device.type == "cpu" else 2**19
+            batch_size = max(1, numbers // math.prod(self.shape))
         require_count("batch_size", batch_size)
-        labels = self._labels(n, label)
-        items = torch.empty(n, *self.shape)
+        labels = self.labels(n, label)
         for start in range(0, n, batch_size):
-            batch = items[start : start + batch_size]
-            asked = None if labels is None else labels[start : start + batch_size]
-            states = self.trajectory(
-                len(batch), asked, guidance=guidance, first_index=start, **options
-            )
-            for state in states:
-                last = state.x
-            batch.copy_(last)
-        return items, labels
+            size = min(batch_size, n - start)
+            asked = None if labels is None else labels[start : start + size]
+            (last,) = deque(self.trajectory(size, asked, first_index=start, **options), maxlen=1)
+            yield last.x.cpu().contiguous(), asked
 
     def trajectory(
         self, n: int, label: Label = None, *, guidance: float | None = None, **options: Any
     ) -> Iterator[State]:
         """Every state on the way to `n` new items, in one batch on the model's device."""
-        device = next(self.denoiser.network.parameters()).device
-        labels = self._labels(n, label)
-        labels = None if labels is None else labels.to(device)
-        denoiser = self._wrapped(guidance)
-        options.setdefault("steps", self._steps)
-        return trajectory(denoiser, (n, *self.shape), labels, device=device, **options)
+        labels = self.labels(n, label)
+        labels = None if labels is None else labels.to(self._device)
+        denoiser, schedule = self._wrapped(guidance), self.denoiser.schedule
+        steps = min(STEPS, len(schedule.betas)) if isinstance(schedule, DDPMSchedule) else STEPS
+        options = {"steps": steps, "device": self._device, **options}
+        if isinstance(options.get("sampler", ""), str):
+            return trajectory(denoiser, (n, *self.shape), labels, **options)
+        scheduler = options.pop("sampler")
+        return scheduler_trajectory(scheduler, denoiser, (n, *self.shape), labels, **options)
 
-    def _labels(self, n: int, label: Label) -> Tensor | None:
-        require_count("the number of samples", n, most=MOST_NUMBERS // math.prod(self.shape))
+    def labels(self, n: int, label: Label = None) -> Tensor | None:
+        """The class that each of `n` samples will be asked for. Text is a name, or a number."""
+        require_count("the number of samples", n, most=MOST_SAMPLES)
         if not self.classes:
             if label is not None:
                 raise ValueError("this model was trained without labels, so it takes none")
             return None
         wanted = self.classes if label is None else label
+        if isinstance(wanted, str):
+            numbers = {str(number): number for number in self.classes}
+            numbers |= {name: number for number, name in enumerate(self.class_names)}
+            wanted = numbers.get(wanted, ())
         asked = torch.as_tensor(wanted, dtype=torch.float64, device="cpu").flatten()
         if len(asked) == 0 or not set(asked.tolist()) <= set(self.classes):
-            known = ", ".join(map(str, self.classes[:20])) + (", ..." * (len(self.classes) > 20))
+            names = self.class_names or self.classes
+            known = ", ".join(map(str, names[:20])) + (", ..." * (len(names) > 20))
             raise ValueError(f"unknown label {label}; this model knows {known}")
         return asked.long()[torch.arange(n) % len(asked)]
 
+    @property
+    def _device(self) -> torch.device:
+        return next(self.denoiser.network.parameters()).device
+
     def _wrapped(self, guidance: float | None) -> Denoiser:
         if guidance is None:
-            guidance = 1.5 if self._guidable and self._pictures else 1
-        if guidance != 1 and not self._guidable:
+            guidance = GUIDANCE if self.guidable and self.kind != "points" else 1
+        if guidance != 1 and not self.guidable:
             raise ValueError("guidance needs a model trained with labels and with label dropout")
         guided = Guided(self.denoiser, guidance)
-        return Clipped(guided) if self._pictures else guided
+        return Clipped(guided) if self.kind == "pictures" else guided

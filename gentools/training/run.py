@@ -6,17 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 from torch import nn
 
 from gentools._files import write_whole
-from gentools._places import ASSETS
 from gentools.training.checkpoints import load_checkpoint
 from gentools.training.config import RunConfig
-from gentools.training.hardware import pick_device
-from gentools.training.model import Model
-
-BUNDLED = "pretrained-digits"
 
 
 class Run:
@@ -66,7 +60,9 @@ class Run:
             ) from error
 
     def write_weights(self, name: str, network: nn.Module) -> None:
-        weights = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+        weights = {
+            key: value.cpu().contiguous().clone() for key, value in network.state_dict().items()
+        }
         write_whole(self.folder / f"{name}.safetensors", safetensors.torch.save(weights))
 
     def write_metrics(self, header: Sequence[str], rows: Sequence[Sequence[float]]) -> None:
@@ -86,20 +82,3 @@ class Run:
     def log(self, message: str) -> None:
         with (self.folder / "log.txt").open("a", encoding="utf-8") as file:
             print(time.strftime("%Y-%m-%d %H:%M:%S"), message, file=file)
-
-
-def load_model(run: str | Path, *, ema: bool = True, device: str = "auto") -> Model:
-    """The model in a run folder, or the bundled one, which is named "pretrained-digits".
-
-    `ema=False` gives the raw weights in place of their average.
-    """
-    bundled = run == BUNDLED and not Path(run).exists()
-    if bundled and not ema:
-        raise ValueError(f"{BUNDLED} comes with its averaged weights only")
-    source = Run(ASSETS / BUNDLED if bundled else run)
-    config = source.read_config()
-    with torch.random.fork_rng(devices=[]):
-        network = config.make_network()
-    source.read_weights("ema" if ema else "model", network)
-    network.to(pick_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return Model(network.eval(), config)

@@ -1,6 +1,6 @@
 """Everything that can be chosen about a run, and what is chosen when nobody says."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
@@ -11,12 +11,12 @@ from gentools._arguments import choose
 from gentools.data import Dataset
 from gentools.diffusion.schedules import SCHEDULES, TIMES
 from gentools.diffusion.targets import TARGETS
-from gentools.models.presets import PRESETS
 from gentools.training import ema as averages
+from gentools.training.networks import MODELS, OWN
 from gentools.training.optimiser import DECAYS
 
 
-def _one_of(what: str, options: Mapping[str, object]) -> AfterValidator:
+def _one_of(what: str, options: Iterable[str]) -> AfterValidator:
     names = {name: name for name in options}
     return AfterValidator(lambda name: choose(what, name, names))
 
@@ -29,8 +29,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     seconds: float | None = Field(default=None, gt=0)
 
     # What is learned.
-    model: Annotated[str, _one_of("model", PRESETS)] = "unet-small"
-    schedule: Annotated[str, _one_of("schedule", SCHEDULES)] = "cosine"
+    model: Annotated[str, _one_of("model", MODELS)] = "unet-small"
+    schedule: Annotated[str, _one_of("schedule", [*SCHEDULES, OWN])] = "cosine"
     timesteps: int = Field(default=1000, ge=2, le=10_000)
     target: Annotated[str, _one_of("target", TARGETS)] = "v"
     times: Annotated[str, _one_of("time distribution", TIMES)] = "logit-normal"
@@ -67,6 +67,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "unet-small": {},
     "unet-large": {"batch_size": 128, "lr": 3e-4},
     "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
+    "diffusers-unet": {"lr": 2e-3},
+    OWN: {"lr": 1e-3},
 }
 
 # A resumed run may change these, because they do not change what it learns.
@@ -76,8 +78,8 @@ BUDGETS = {"steps", "seconds"}
 
 def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) -> Settings:
     """Fill in what was not `chosen`, going by the shape of the data."""
-    colour_on_gpu = data.shape[0] == 3 and device.type == "cuda"
-    model = "mlp" if len(data.shape) == 1 else "unet-large" if colour_on_gpu else "unet-small"
+    colour_on_gpu = data.kind == "pictures" and data.shape[0] == 3 and device.type == "cuda"
+    model = "mlp" if data.kind == "points" else "unet-large" if colour_on_gpu else "unet-small"
     model = str(chosen.get("model", model))
     defaults = {"model": model, "conditional": bool(data.classes), **RECIPES.get(model, {})}
     if chosen.get("schedule") in ("edm", "flow"):
@@ -88,8 +90,8 @@ def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) 
     settings = _validated({**defaults, **chosen})
     if settings.conditional and not data.classes:
         raise ValueError(f"conditional training needs labels, and {data.name} has none")
-    if settings.flip and len(data.shape) == 1:
-        raise ValueError(f"flip is for pictures, and {data.name} holds points")
+    if settings.flip and data.kind != "pictures":
+        raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
     return settings
 
 
@@ -117,10 +119,11 @@ def for_resumed_run(chosen: Mapping[str, Any], stored: Settings) -> Settings:
     return settings
 
 
-def require_setting(name: str) -> None:
+def require_setting(name: str, others: Iterable[str] = ()) -> None:
     """Refuse a name that is no setting, suggesting the one that was probably meant."""
-    if name not in Settings.model_fields:
-        close = get_close_matches(name, Settings.model_fields, n=1)
+    names = [*Settings.model_fields, *others]
+    if name not in names:
+        close = get_close_matches(name, names, n=1)
         advice = f"did you mean {close[0]!r}?" if close else "docs/training.md lists them"
         raise ValueError(f"unknown setting {name!r}; {advice}")
 

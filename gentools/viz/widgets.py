@@ -27,7 +27,7 @@ class LivePicture:
 
 def denoising_explorer(model: Model) -> widgets.VBox:
     """Choose a digit and a seed, then scrub through the steps from noise to picture."""
-    if not model.classes or len(model.shape) != 3:
+    if not model.classes or model.kind != "pictures":
         raise ValueError("the explorer needs a model of pictures that was trained with labels")
 
     @lru_cache(maxsize=64)

@@ -28,7 +28,7 @@ MISTAKES = {
     f"{TRAIN} --batch-size 0": "batch_size = 0",
     f"{TRAIN} --seed -1": "seed = -1",
     f"{TRAIN} --size -8": "size must be",
-    f"{TRAIN} --size 100000": "limit",
+    f"{TRAIN} --size 100000": "4,096",
     f"{TRAIN} --model unet": "unet-small",
     f"{TRAIN} --model mlp": "points",
     f"{TRAIN} --precision fp8": "unknown precision",
@@ -37,6 +37,32 @@ MISTAKES = {
     f"{TRAIN} --config typo.yaml": "did you mean 'flip'",
     f"{TRAIN} --config ture.yaml": "flip = 'ture'",
     f"{TRAIN} --config impossible.yaml": "v-prediction",
+    "train --out run": "--data",
+    "train --data papers --out run": "holds no pictures",
+    "train --data papers/thesis.txt --out run": "not a kind of file",
+    "train --data half.zip --out run": "half.zip is damaged",
+    f"{TRAIN} --split test": "no split 'test'",
+    f"{TRAIN} --channels 2": "1 (grey) or 3",
+    f"{TRAIN} --crop middle": "unknown crop",
+    f"{TRAIN} --size 10 --model diffusers-unet": "multiples of 4",
+    "data mnist --split extra": "choose from train, test",
+    "data tiny.npz --out a.csv": "end --out with",
+    "eval tiny.npz": "--data",
+    "eval tiny.npz --data moons": "points",
+    "eval moons --data tiny.npz": "samples are points",
+    "eval tiny.npz --data tiny.npz --features vgg": "unknown features",
+    "eval tiny.npz --data tiny.npz --features digit-classifier": "28, 28",
+    "eval tiny.npz --data tiny.npz --steps 5": "already drawn",
+    "eval tiny.npz --data tiny.npz --reference 11": "from 1 to 10",
+    "eval tiny.npz --data tiny.npz --weights half.npz": "belong to",
+    "eval tiny.npz --data tiny.npz --features inception --weights pickled.npz": "checksum",
+    "eval tiny.npz --data tiny.npz --features dinov2 --weights papers": "should be a folder",
+    "eval absent --data tiny.npz": "no such folder",
+    "eval pretrained-digits --data mnist-5k --n 1": "at least 4",
+    "eval pretrained-digits --data mnist-5k --n -1": "not -1",
+    "export pretrained-digits --out new": "--model diffusers-unet",
+    "export papers --out new": "no config.json",
+    "sample papers/absent --out a.png": "no such folder",
     "sample absent --out a.png": "no such folder",
     "sample papers --out a.png": "no config.json",
     "sample pretrained-digits --out a.jpg": "cannot write .jpg",
@@ -65,6 +91,7 @@ def desk(tiny_npz, tmp_path):
     np.savez(tmp_path / "short.npz", images, np.arange(9))
     np.savez(tmp_path / "pickled.npz", np.array([{}], dtype=object))
     (tmp_path / "half.npz").write_bytes(tiny_npz.read_bytes()[:500])
+    (tmp_path / "half.zip").write_bytes(tiny_npz.read_bytes()[:500])
     (tmp_path / "typo.yaml").write_text("flipp: true")
     (tmp_path / "ture.yaml").write_text("flip: ture")
     (tmp_path / "impossible.yaml").write_text("schedule: zero-snr\ntarget: noise")

@@ -97,3 +97,37 @@ def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
     assert process.returncode == 130 and "Traceback" not in err
     assert steps_taken("run") > 0
     assert gentools("sample run --n 1 --out a.png").status == 0
+
+
+def test_eval_scores_a_run_and_each_form_of_its_samples_alike(gentools):
+    def scores(samples):
+        status, out, _ = gentools(f"eval {samples} --data mnist-5k --reference 500 --json")
+        assert status == 0
+        return json.loads(out)
+
+    drawing = "pretrained-digits --n 70 --steps 4 --seed 2"
+    of_run = scores(drawing)
+    assert (of_run["features"], of_run["n"]) == ("digit-classifier", 70)
+    assert of_run["accuracy"] > 0.8 and of_run["frechet"] > of_run["floor"] > 0
+    for out in ("a.npz", "a.npy", "folder"):
+        gentools(f"sample {drawing} --out {out}")
+        found = scores(out)
+        assert found["frechet"] == pytest.approx(of_run["frechet"], rel=1e-4)
+        assert found["accuracy"] == (None if out == "folder" else of_run["accuracy"])
+
+
+def test_own_photos_from_data_to_eval(gentools, digits, quick_classifier):
+    for i, name in enumerate(["zero", "één"] * 8):
+        Path("photos", name).mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray(digits.items[10 * i + i % 2, 0].numpy())
+        picture.resize((30 + i, 40)).convert("RGB").save(f"photos/{name}/{i}.JPG")
+
+    _, out, err = gentools("data photos --out photos.npz")
+    assert "16 pictures of shape (3, 37, 37), 2 classes" in out and "8  één" in out
+    assert "several sizes" in err and len(load_data("photos.npz")) == 16
+
+    assert gentools("train --data photos --size 8 --channels 1 --out run --steps 1").status == 0
+    assert gentools("sample run --label één --n 2 --out a.npz").status == 0
+    assert load_data("a.npz").labels.tolist() == [1, 1]
+    status, out, _ = gentools("eval run --data photos --n 8 --steps 2")
+    assert status == 0 and "at (1, 8, 8), in classifier features" in out and "FID" not in out

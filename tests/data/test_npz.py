@@ -28,6 +28,7 @@ def write(path, *arrays, save=np.savez, **named):
     [
         (IMAGES, LABELS),
         (IMAGES[..., 0], LABELS.astype(np.uint8)),
+        (IMAGES.transpose(0, 3, 1, 2), LABELS),
         (np.asfortranarray(IMAGES), LABELS.astype(np.uint16)),
         (IMAGES, LABELS.astype(">i4")),
         (IMAGES, LABELS[:, None]),
@@ -70,7 +71,7 @@ def test_points_come_back_unclipped(path):
         ((IMAGES, LABELS * 10**9), "99,999"),
         ((IMAGES, LABELS.astype(str)), "whole numbers"),
         ((IMAGES / 255,), "as uint8"),
-        ((IMAGES.transpose(0, 3, 1, 2),), "height, width, 1 or 3"),
+        ((IMAGES.repeat(2, axis=3),), "height, width, 1 or 3"),
         ((IMAGES[:0],), "empty"),
         ((np.full((3, 2), np.nan),), "NaN"),
         ((), "nothing"),
@@ -115,6 +116,6 @@ def test_damage_anywhere_is_named_or_harmless(path, save):
 
 
 def test_a_file_past_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr(npz, "LARGEST_UNPACKED", 100)
+    monkeypatch.setattr(npz, "MOST_IN_MEMORY", 100)
     with pytest.raises(ValueError, match="limit"):
         load_data(write(path, IMAGES))

@@ -2,8 +2,9 @@ import pickle
 
 import pytest
 import torch
+from PIL import Image
 
-from gentools.data import Dataset, load_data, save_npz
+from gentools.data import Dataset, load_data, save_npz, to_float
 
 
 @pytest.mark.parametrize("name", ["mnist-5k", "fashion-5k"])
@@ -36,10 +37,12 @@ def test_size_keeps_the_central_square(tmp_path):
 @pytest.mark.parametrize(
     ("source", "size", "message"),
     [
-        ("mnsit", None, "mnist, mnist-5k, fashion-5k"),
+        ("mnsit", None, "cifar10, stl10, mnist-5k"),
+        ("", None, "unknown data"),
+        (3, None, "a length and an index"),
         ("moons", 8, "no size"),
-        ("mnist-5k", 0, "at least 1"),
-        ("mnist-5k", 5000, "limit"),
+        ("mnist-5k", 0, "from 1 to"),
+        ("mnist-5k", 5000, "to 4,096"),
     ],
 )
 def test_bad_requests_are_refused(source, size, message):
@@ -53,3 +56,14 @@ def test_the_fingerprint_notices_one_pixel_or_one_label(tiny):
     labels[0] += 1
     sets = [tiny, Dataset(items, tiny.labels), Dataset(tiny.items, labels), Dataset(tiny.items)]
     assert len({data.fingerprint() for data in sets}) == 4
+
+
+def test_a_pytorch_data_set_of_pictures_in_any_form(tiny):
+    forms = [tiny.items, to_float(tiny.items), tiny.items.permute(0, 2, 3, 1).numpy()]
+    forms.append([Image.fromarray(item[0].numpy()) for item in tiny.items])
+    for items in forms:
+        data = load_data(list(zip(items, tiny.labels, strict=True)))
+        assert data.fingerprint() == tiny.fingerprint()
+    assert load_data(list(forms[-1]), size=4, channels=3).shape == (3, 4, 4)
+    with pytest.raises(ValueError, match="ToTensor"):
+        load_data(list(tiny.items / 255))

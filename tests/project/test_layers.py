@@ -10,6 +10,7 @@ from gentools._places import PACKAGE
 
 LAYERS = [
     {"diffusion", "models", "data"},
+    {"interop"},
     {"training", "evaluation"},
     {"course", "viz"},
     {"cli"},
@@ -46,7 +47,7 @@ def test_the_mathematics_needs_only_torch_and_einops(package):
 
 
 def test_training_and_scoring_load_no_plotting_or_slow_library():
-    loaded = loaded_by("import gentools.training, gentools.evaluation")
+    loaded = loaded_by("import gentools.training, gentools.evaluation, gentools.interop")
     assert not loaded & {"diffusers", "torchmetrics", "matplotlib", "IPython", "ipywidgets"}
 
 

@@ -12,10 +12,12 @@ NEEDED = {each.name: each.specifier for each in map(Requirement, PROJECT["depend
 COLAB = {  # its package list of August 2026
     "diffusers": "0.39",
     "einops": "0.8",
+    "huggingface-hub": "1.27",
     "ipywidgets": "7.7.1",
     "matplotlib": "3.10",
     "numpy": "2.1",
     "pillow": "11.3",
+    "pyarrow": "18",
     "safetensors": "0.8",
     "torch": "2.11",
     "torchvision": "0.26",
@@ -31,6 +33,7 @@ def test_the_conda_environment_asks_for_the_same_versions():
     listed = yaml.safe_load((ROOT / "environment.yml").read_bytes())["dependencies"]
     conda = {r.name: r.specifier for r in (Requirement(x) for x in listed if isinstance(x, str))}
     conda_name = {"torch": "pytorch", "matplotlib": "matplotlib-base"}
+    conda_name["huggingface-hub"] = "huggingface_hub"
     assert {name: conda[conda_name.get(name, name)] for name in NEEDED} == NEEDED
 
 

@@ -5,10 +5,11 @@ import math
 import pytest
 import torch
 
+from gentools._devices import pick_device
 from gentools.diffusion import Clipped, NetworkDenoiser, diffusion_loss, make_schedule, trajectory
 from gentools.models import make_network
 from gentools.training import Training, load_model
-from gentools.training.hardware import pick_device, pick_precision
+from gentools.training.hardware import pick_precision
 
 
 @pytest.mark.parametrize(

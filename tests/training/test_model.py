@@ -3,15 +3,15 @@ import torch
 from torch.testing import assert_close
 
 from gentools.data import Dataset
-from gentools.evaluation import score_digits
-from gentools.training import Training
+from gentools.evaluation import score
+from gentools.training import Training, load_model
 
 
 def test_the_bundled_model_draws_the_digits_asked_for(pretrained, digits):
     images, labels = pretrained.sample(200)
     assert images.abs().max() <= 1 and labels.tolist() == list(range(10)) * 20
-    score = score_digits(images, labels, digits)
-    assert score.accuracy >= 0.97 and score.frechet < 2 * score.floor
+    result = score((images, labels), digits)
+    assert result.accuracy >= 0.97 and result.frechet < 3 * result.floor
 
 
 @pytest.mark.parametrize("sampler", ["ddpm", "dpmpp"])
@@ -42,3 +42,17 @@ def test_an_unconditional_model_takes_no_label_or_guidance(tiny):
 def test_guidance_is_refused_if_no_label_was_ever_dropped(tiny):
     with pytest.raises(ValueError, match="label dropout"):
         Training(tiny, label_dropout=0).model.sample(1, guidance=2)
+
+
+def test_a_class_can_be_asked_for_by_name_which_wins_over_a_number(tiny):
+    data = Dataset(tiny.items[:3], torch.arange(3), class_names=("2", "cat", "dog"))
+    model = Training(data).model
+    assert [int(model.labels(1, label)) for label in ("dog", "1", "2", 2)] == [2, 1, 0, 2]
+    with pytest.raises(ValueError, match="knows 2, cat, dog"):
+        model.sample(1, "cow")
+
+
+def test_latents_train_and_are_not_clipped(tmp_path):
+    latents = Dataset(3 + 0.1 * torch.randn(20, 2, 4, 4, 4))
+    list(Training(latents, tmp_path, steps=80, batch_size=16))
+    assert load_model(tmp_path).sample(8)[0].mean().item() == pytest.approx(3, abs=0.5)

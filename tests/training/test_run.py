@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data
-from gentools.models.presets import PRESETS
 from gentools.training import Training, load_model
+from gentools.training.networks import MODELS
 
 SETTINGS = {"steps": 12, "batch_size": 4, "flip": True, "checkpoint_every": 3, "device": "cpu"}
 
@@ -72,7 +72,7 @@ for step in Training(load_data(sys.argv[1]), sys.argv[2], **{SETTINGS}):
 
 
 def test_dropout_resumes_bit_for_bit(tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(PRESETS, "unet-small", {**PRESETS["unet-small"], "dropout": 0.5})
+    monkeypatch.setitem(MODELS, "unet-small", {**MODELS["unet-small"], "dropout": 0.5})
     list(Training(tiny, tmp_path / "a", **SETTINGS))
     for _ in range(3):
         list(islice(Training(tiny, tmp_path / "b", **SETTINGS), 5))
@@ -161,7 +161,7 @@ def test_other_data_is_refused_and_the_same_data_renamed_is_not(tiny, finished):
 def test_a_loaded_model_samples_as_the_live_one_whatever_the_presets_become(tiny, run, monkeypatch):
     training = Training(tiny, run, **SETTINGS, schedule="edm", ema="fixed")
     list(training)
-    monkeypatch.setitem(PRESETS, "unet-small", {"kind": "unet", "widths": [8]})
+    monkeypatch.setitem(MODELS, "unet-small", {"kind": "unet", "widths": [8]})
     live, _ = training.model.sample(3, steps=3)
     assert_close(load_model(run, device="cpu").sample(3, steps=3)[0], live)
     assert not torch.allclose(load_model(run, ema=False).sample(3, steps=3)[0], live)

@@ -1,0 +1,49 @@
+"""`gentools data`."""
+
+from pathlib import Path
+from typing import Any
+
+from gentools.cli.user_code import built
+from gentools.data import Dataset, load_data, save_npy, save_npz, subset
+
+LISTED, PREVIEWED = 20, 100
+
+
+def run(out: Path | None = None, **flags: Any) -> None:
+    kind = None if out is None else out.suffix.lower()
+    if kind not in (None, ".npz", ".npy", ".png"):
+        raise ValueError(f"cannot write {out}; end --out with .npz, .npy or .png")
+    data = data_from(flags)
+    print(data)
+    if data.labels is not None:
+        counts = data.labels.long().bincount()
+        for label in data.classes[:LISTED]:
+            name = data.class_names[label] if data.class_names else ""
+            print(f"{label:>5}  {int(counts[label]):>9,}  {name}".rstrip())
+        if len(data.classes) > LISTED:
+            print(f"  and {len(data.classes) - LISTED:,} more classes")
+    if out is not None:
+        _write(out, data)
+        print(f"Wrote {out}")
+
+
+def data_from(options: dict[str, Any]) -> Dataset:
+    """Load the data that `options` describe, taking those entries out of it."""
+    if "data" not in options:
+        raise ValueError("say which data to use, with --data")
+    how = {name: options.pop(name) for name in {"split", "size", "channels", "crop"} & {*options}}
+    return load_data(built(options.pop("data")), **how)
+
+
+def _write(out: Path, data: Dataset) -> None:
+    if out.suffix.lower() == ".npy":
+        save_npy(out, data.items, data.labels)
+    elif data.kind == "latents":
+        raise ValueError("latents are not pictures, and go only to an .npy file")
+    elif out.suffix.lower() == ".npz":
+        save_npz(out, data.items, data.labels)
+    else:
+        from gentools.cli.sample import save_picture  # brings matplotlib, which is slow to import
+
+        shown = subset(data, min(len(data), PREVIEWED)) if data.kind == "pictures" else data
+        save_picture(out, shown.items, None if data.kind == "pictures" else data.labels)

@@ -1,0 +1,10 @@
+"""`gentools export`."""
+
+from pathlib import Path
+
+from gentools.training import export, load_model
+
+
+def run(source: str, out: Path, label: str | None = None) -> None:
+    export(load_model(source, device="cpu"), out, label)
+    print(f"Wrote {out}; load it with diffusers.DiffusionPipeline.from_pretrained")

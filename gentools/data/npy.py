@@ -1,0 +1,73 @@
+"""Arrays of any size in `NAME.npy`, mapped from disk, with any labels in `NAME.labels.npy`."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import torch
+from numpy.lib.format import dtype_to_descr, open_memmap, write_array_header_1_0
+from numpy.typing import DTypeLike, NDArray
+from torch import Tensor
+
+from gentools._files import whole_file
+from gentools.data.arrays import as_labels, as_pictures, reading
+from gentools.data.dataset import MOST_IN_MEMORY, Dataset
+
+
+def map_array(path: Path) -> NDArray[Any]:
+    """Only the parts that are used are ever read. Changes never reach the file."""
+    # A copy-on-write map reserves memory for the whole file, so a large one is read-only.
+    writable = path.stat().st_size <= MOST_IN_MEMORY
+    with reading(path, ".npy"):
+        return np.asarray(open_memmap(path, mode="c" if writable else "r"))
+
+
+def share(array: NDArray[Any]) -> Tensor:
+    """A tensor over the same memory."""
+    with warnings.catch_warnings(action="ignore"):  # that torch cannot mark it read-only
+        return torch.from_numpy(array)
+
+
+def load_npy(path: Path) -> Dataset:
+    """Bytes are pictures. Floats are points or latents, and are used as they are."""
+    array = map_array(path)
+    pictures_as_floats = array.ndim == 3 or (array.ndim == 4 and array.shape[3] in (1, 3))
+    if array.dtype not in (np.float16, np.float32, np.float64) or pictures_as_floats:
+        array = as_pictures(array, path)
+    beside = _labels_path(path)
+    labels = as_labels(map_array(beside), beside) if beside.exists() else None
+    return Dataset(share(array), labels, path.name)
+
+
+def save_npy(path: str | Path, items: Tensor, labels: Tensor | None = None) -> None:
+    """Write `items` exactly as they are: uint8 pictures, points or latents."""
+    data = Dataset(items.detach().cpu(), labels, str(path))
+    write_npy(Path(path), items.shape, data.parts(), labels)
+
+
+def write_npy(
+    path: Path, shape: Sequence[int], parts: Iterable[Tensor], labels: Tensor | None
+) -> None:
+    """Write a set that arrives in parts, and may be larger than memory."""
+    with whole_file(path) as file:
+        for number, part in enumerate(parts):
+            array = (part.float() if part.dtype == torch.bfloat16 else part).numpy()
+            if number == 0:
+                write_header(file, shape, array.dtype)
+            file.write(array.tobytes())
+    if labels is None:
+        _labels_path(path).unlink(missing_ok=True)  # they belonged to the file just replaced
+    else:
+        with whole_file(_labels_path(path)) as file:
+            np.save(file, labels.long().cpu().numpy())
+
+
+def write_header(file: IO[bytes], shape: Sequence[int], dtype: DTypeLike) -> None:
+    described = dtype_to_descr(np.dtype(dtype))
+    write_array_header_1_0(file, {"descr": described, "fortran_order": False, "shape": (*shape,)})
+
+
+def _labels_path(path: Path) -> Path:
+    return path.with_suffix(".labels.npy")

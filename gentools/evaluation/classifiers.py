@@ -1,0 +1,112 @@
+"""Feature spaces that work offline: the bundled digit classifier, or one trained on your data."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import cross_entropy, interpolate, pad
+from tqdm import tqdm
+
+from gentools._places import ASSETS
+from gentools.data import Dataset, to_channels, to_float, to_uint8
+from gentools.data.subsets import shuffled_rows
+from gentools.evaluation.features import Features, remembered, version_of
+from gentools.models.classifier import Classifier
+
+STEPS, BATCH, SIDE = 800, 64, 32
+
+
+def _features(
+    name: str,
+    weights: dict[str, Tensor],
+    prepare: Callable[[Tensor], Tensor],
+    classes: tuple[int, ...],
+) -> Features:
+    with torch.device("meta"):  # no random weights to draw, only to throw away
+        network = Classifier(weights["features.0.0.weight"].shape[1], len(weights["head.bias"]))
+    network.load_state_dict(weights, assign=True)
+    network.eval().requires_grad_(False)
+    return Features(
+        name=name,
+        version=version_of(weights),
+        embed=lambda pixels: network.features(prepare(pixels)),
+        classify=network.head,
+        classes=classes,
+        batch_size=250,
+    )
+
+
+@cache
+def digit_classifier() -> Features:
+    def prepare(pixels: Tensor) -> Tensor:
+        if pixels.shape[1:] not in ((1, 28, 28), (3, 28, 28)):
+            shape = tuple(pixels.shape[1:])
+            raise ValueError(f"the digit classifier takes shape (1 or 3, 28, 28), not {shape}")
+        return to_float(to_channels(pixels, 1))
+
+    weights = load_file(ASSETS / "digit-classifier.safetensors")
+    return _features("digit-classifier", weights, prepare, tuple(range(10)))
+
+
+def read_digits(images: Tensor) -> Tensor:
+    """The digit that the bundled classifier sees in each 28 x 28 picture, light on dark."""
+    digits = digit_classifier()
+    assert digits.classify
+    return digits.classify(digits.of([to_uint8(images)])).argmax(dim=1)
+
+
+def holds_digits(data: Dataset) -> bool:
+    """Whether the bundled classifier agrees with this set's labels, whatever the set is called."""
+    if data.labels is None or data.shape[1:] != (28, 28):
+        return False
+    rows = shuffled_rows(data, seed=0)[:200]
+    return bool((read_digits(data.items[rows]) == data.labels[rows]).float().mean() > 0.9)
+
+
+def own_classifier(data: Dataset) -> Features:
+    """Trained to name the classes of `data`, or without any, to say which way up a picture is."""
+    classes = data.classes if len(data.classes) > 1 else ()
+    recipe = "classifier", STEPS, BATCH, SIDE, data.shape, data.fingerprint()
+    weights = remembered(recipe, lambda: _train(data, classes))
+    return _features("classifier" if classes else "rotation-classifier", weights, _square, classes)
+
+
+def _square(images: Tensor) -> Tensor:
+    """Small enough to be quick, and square so that it can be turned."""
+    side = min(SIDE, max(images.shape[2:]))
+    if images.shape[2:] == (side, side):
+        return to_float(images)
+    resized: Tensor = interpolate(to_float(images), (side, side), mode="bilinear", antialias=True)
+    return resized
+
+
+@torch.enable_grad()
+def _train(data: Dataset, classes: tuple[int, ...]) -> dict[str, Tensor]:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        network = Classifier(data.shape[0], len(classes) or 4)
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+        rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, STEPS)
+        for _ in tqdm(range(STEPS), "training a classifier", delay=2, disable=None, leave=False):
+            images, label = data[torch.randint(len(data), (BATCH,))]
+            images = _shifted(_square(images))
+            if classes and label is not None:
+                answer = torch.searchsorted(torch.tensor(classes), label)
+            else:
+                quarters = enumerate(images.chunk(4))
+                images = torch.cat([part.rot90(turns, (2, 3)) for turns, part in quarters])
+                answer = torch.arange(4).repeat_interleave(BATCH // 4)
+            optimiser.zero_grad()
+            cross_entropy(network(images), answer).backward()
+            optimiser.step()
+            rate.step()
+    return network.state_dict()
+
+
+def _shifted(images: Tensor) -> Tensor:
+    """Move a batch by up to two pixels each way, so that the classifier cannot just memorise."""
+    top, left = torch.randint(5, (2,)).tolist()
+    padded = pad(images, (2, 2, 2, 2), mode="replicate")
+    return padded[:, :, top : top + images.shape[2], left : left + images.shape[3]]

@@ -1,0 +1,53 @@
+"""A feature space: the hidden layer of some network, in which pictures are compared."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import safetensors.torch
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from gentools._files import write_whole
+from gentools._places import cache_folder
+from gentools.data.cache import digest
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    """`embed` takes uint8 pictures on the CPU, and `classify` takes what it returns."""
+
+    name: str
+    version: str  # changes whenever the weights do
+    embed: Callable[[Tensor], Tensor]
+    classify: Callable[[Tensor], Tensor] | None = None  # gives logits
+    classes: tuple[int, ...] = ()  # the data's label for each logit, if it reads the data's labels
+    batch_size: int = 32
+
+    @torch.no_grad()
+    def of(self, parts: Iterable[Tensor], total: int | None = None) -> Tensor:
+        """The features of every picture in `parts`. The pictures themselves are not kept."""
+        found = []
+        with tqdm(desc=self.name, total=total, delay=2, disable=None, leave=False) as bar:
+            for batch in (batch for part in parts for batch in part.split(self.batch_size)):
+                found.append(self.embed(batch).float().cpu().clone())
+                bar.update(len(batch))
+        return torch.cat(found) if found else torch.empty(0)
+
+
+def remembered(key: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    """Tensors that are computed once, and kept on disk under everything that they depend on."""
+    path = cache_folder() / "features" / f"{digest(FORMAT, key)}.safetensors"
+    with suppress(FileNotFoundError, safetensors.SafetensorError):
+        return safetensors.torch.load(path.read_bytes())
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in compute().items()}
+    write_whole(path, safetensors.torch.save(tensors))
+    return tensors
+
+
+def version_of(weights: dict[str, Tensor]) -> str:
+    return hashlib.sha256(safetensors.torch.save(weights)).hexdigest()

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from gentools.data import Batches, load_data, save_npy
+
+
+@pytest.mark.parametrize(
+    ("items", "kind", "shape"),
+    [
+        (torch.arange(120, dtype=torch.uint8).view(2, 3, 4, 5), "pictures", (3, 4, 5)),
+        (torch.full((2, 7), 9.0), "points", (7,)),
+        (torch.full((2, 4, 2, 2), 9.0).half(), "latents", (4, 2, 2)),
+        (torch.full((2, 3, 4, 2, 2), 9.0), "latents", (4, 2, 2)),
+    ],
+)
+def test_arrays_come_back_as_they_were_saved(tmp_path, items, kind, shape):
+    save_npy(tmp_path / "a.npy", items, torch.tensor([4, 1]))
+    data = load_data(tmp_path / "a.npy")
+    assert (data.kind, data.shape, data.labels.tolist()) == (kind, shape, [4, 1])
+    assert torch.equal(data.items, items) and np.array_equal(np.load(tmp_path / "a.npy"), items)
+    assert data[0][0].shape == shape and data[:][0].dtype == torch.float32
+
+    save_npy(tmp_path / "a.npy", items)
+    assert load_data(tmp_path / "a.npy").labels is None
+
+
+def test_the_file_is_mapped_and_not_copied(tmp_path):
+    save_npy(tmp_path / "a.npy", torch.zeros(3, 2))
+    data = load_data(tmp_path / "a.npy")
+    np.load(tmp_path / "a.npy", mmap_mode="r+")[1] = 5
+    assert data[1][0].tolist() == [5, 5]
+
+
+def test_each_epoch_picks_one_version_of_each_item_by_the_seed(tmp_path):
+    numbers = 10 * torch.arange(40.0)[:, None] + torch.arange(3.0)
+    save_npy(tmp_path / "a.npy", numbers.view(40, 3, 1, 1, 1))
+
+    def epochs(seed):
+        batches = Batches(load_data(tmp_path / "a.npy"), 7, shuffle=False, seed=seed)
+        return [torch.cat([x for x, _ in batches]).flatten().tolist() for _ in range(2)]
+
+    first, second = epochs(0)
+    assert [x // 10 for x in first] == [*range(40)] and {x % 10 for x in first} == {0, 1, 2}
+    assert first != second and epochs(0) == [first, second] != epochs(1)
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.zeros((2, 8, 8, 3), np.float32), "as uint8"),
+        (np.zeros((2, 8, 8), np.float32), "as uint8"),
+        (np.zeros((2, 2), int), "as uint8"),
+        (np.full((2, 4, 2, 2), np.nan), "NaN"),
+        (np.array([{}]), "pickled"),
+    ],
+)
+def test_wrong_arrays_are_refused_by_cause(tmp_path, array, message):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(ValueError, match=message):
+        load_data(tmp_path / "a.npy")
