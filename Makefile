@@ -29,11 +29,11 @@ notebooks: $(READY)
 		--TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_all_outputs_tags=widget
 
 benchmark: $(READY)
-	$(BIN)/python benchmarks/one_minute.py
+	$(BIN)/python benchmarks/one_minute.py mnist fashion-mnist
 	$(BIN)/python benchmarks/widget.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gentools needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[lab,test]'
+	$(BIN)/python -m pip install --editable '.[test]'
 	touch $@

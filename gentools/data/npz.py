@@ -43,6 +43,8 @@ def read_arrays(file: IO[bytes], name: object) -> dict[str, NDArray[Any]]:
     """Every array in an `.npz` file, by name."""
     with reading(name, ".npz"), zipfile.ZipFile(file) as packed:
         size = sum(member.file_size for member in packed.infolist())
+        if any(member.comment for member in packed.infolist()):  # which could swallow the labels
+            raise ValueError("its list of arrays is garbled")
     if size > MOST_IN_MEMORY:
         raise ValueError(f"{name} unpacks to more than the limit of 4 GiB; an .npy has no limit")
     with reading(name, ".npz"), NpzFile(file, allow_pickle=False) as archive:
