@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
 
+from PIL import Image
 from tqdm import tqdm
 
 from gentools.data.array_files import array_files, pictures_in
@@ -21,6 +22,7 @@ from gentools.data.viewing import GREY, as_viewed, is_picture, opened, our_pixel
 Shape = tuple[int, ...]  # (channel, height, width)
 
 LARGEST_KEPT, DEFAULT_SIZE = 128, 64  # when no size is given
+EARLY_PIXELS = 80_000_000  # decoded and held while surveying: 320 MB
 
 
 def load_collection(source: Path, split: str | None, frame: Frame) -> Dataset:
@@ -54,35 +56,45 @@ def settle(frame: Frame, shapes: list[Shape], name: str) -> tuple[Frame, tuple[s
 
 
 def _of_pictures(layout: Layout, frame: Frame, name: str) -> Decoding:
-    shapes = [_shape(file) for file in _surveying(layout.files)]
+    shapes, early = _survey(layout.files)
     frame, notes = settle(frame, shapes, name)
 
     def decode(file: File) -> Pixels:
         with opened(file) as picture:
             return frame.fit(as_viewed(picture))
 
-    def in_threads() -> Iterator[Pixels]:
+    def pictures() -> Iterator[Pixels]:
+        yield from map(frame.fit, early)
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            for start in range(0, len(layout.files), 64):
+            for start in range(len(early), len(layout.files), 64):
                 yield from pool.map(decode, layout.files[start : start + 64])
 
-    # Pillow decodes in parallel, but on small pictures threads only get in each other's way.
-    large = median_low(height * width for _, height, width in shapes) > LARGEST_KEPT**2
     return Decoding(
         shape=(len(shapes), *frame.shape(shapes[0])),
-        pictures=in_threads() if large else map(decode, layout.files),
+        pictures=pictures(),
         labels=layout.labels,
         class_names=layout.class_names,
         notes=layout.notes + notes,
     )
 
 
-def _shape(file: File) -> Shape:
-    with opened(file) as picture:
-        width, height = picture.size
-        if width != height and max(width, height) <= LARGEST_KEPT:  # it may be kept, and be turned
-            width, height = as_viewed(picture).size
-        return 1 if picture.mode in GREY else 3, height, width
+def _survey(files: list[File]) -> tuple[list[Shape], list[Image.Image]]:
+    """Every picture's shape, and the first pictures themselves for as long as they are small.
+
+    Opening a small picture costs as much as decoding it, so it pays to do that only once.
+    """
+    shapes: list[Shape] = []
+    early: list[Image.Image] = []
+    room = EARLY_PIXELS
+    for file in _surveying(files):
+        with opened(file) as picture:
+            if max(picture.size) <= LARGEST_KEPT:  # it may keep its shape, so turn it upright
+                picture = as_viewed(picture)
+                room -= picture.width * picture.height + 256  # with its share of bookkeeping
+                if room > 0 and len(early) == len(shapes):
+                    early.append(picture.copy())
+            shapes.append((1 if picture.mode in GREY else 3, picture.height, picture.width))
+    return shapes, early
 
 
 def _of_arrays(layout: Layout, frame: Frame, name: str) -> Decoding:

@@ -93,6 +93,11 @@ def _in_zip(path: Path, stack: ExitStack) -> Iterator[File]:
     if max(sizes, default=0) > LARGEST_FILE or sum(sizes) > LARGEST_ZIP:
         raise ValueError(f"{path} unpacks to more than the limit of 4 GiB a file or 1 TiB in all")
 
+    def unpacked(member: zipfile.ZipInfo) -> IO[bytes]:
+        if member.file_size > 2**16:
+            return archive.open(member)
+        return io.BytesIO(archive.read(member))  # much quicker than many tiny reads
+
     for member in members:
         name = member.filename.replace("\\", "/")  # as PowerShell writes them
         parts = tuple(part for part in name.split("/") if part not in ("", "."))
@@ -101,7 +106,7 @@ def _in_zip(path: Path, stack: ExitStack) -> Iterator[File]:
                 raise ValueError(f"{path} has a password; unpack it and give the folder")
             if parts[-1] == "data.mdb":
                 raise ValueError(f"{path} holds an LMDB database; unpack it and give the folder")
-            yield File(parts, f"{name} in {path}", partial(archive.open, member))
+            yield File(parts, f"{name} in {path}", partial(unpacked, member))
 
 
 def _in_lmdb(folder: Path, parts: tuple[str, ...], stack: ExitStack) -> Iterator[File]:

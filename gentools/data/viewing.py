@@ -40,7 +40,7 @@ def is_picture(file: File) -> bool:
     try:
         with file.open() as stream:
             Image.open(stream, formats=UNMISTAKABLE)
-    except (OSError, ValueError):
+    except Exception:  # unreadable, and nothing says that it should be a picture
         return False
     return True
 

@@ -31,7 +31,7 @@ def _features(
     return Features(
         name=name,
         version=version_of(weights),
-        embed=lambda pixels: network.features(prepare(pixels)),
+        embed=lambda pixels: network.features(_fast(prepare(pixels))),
         classify=network.head,
         classes=classes,
         batch_size=250,
@@ -73,6 +73,11 @@ def own_classifier(data: Dataset) -> Features:
     return _features("classifier" if classes else "rotation-classifier", weights, _square, classes)
 
 
+def _fast(images: Tensor) -> Tensor:
+    """The layout in which a CPU convolves fastest."""
+    return images.to(memory_format=torch.channels_last)
+
+
 def _square(images: Tensor) -> Tensor:
     """Small enough to be quick, and square so that it can be turned."""
     side = min(SIDE, max(images.shape[2:]))
@@ -99,7 +104,7 @@ def _train(data: Dataset, classes: tuple[int, ...]) -> dict[str, Tensor]:
                 images = torch.cat([part.rot90(turns, (2, 3)) for turns, part in quarters])
                 answer = torch.arange(4).repeat_interleave(BATCH // 4)
             optimiser.zero_grad()
-            cross_entropy(network(images), answer).backward()
+            cross_entropy(network(_fast(images)), answer).backward()
             optimiser.step()
             rate.step()
     return network.state_dict()

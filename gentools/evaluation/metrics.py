@@ -87,10 +87,14 @@ def precision_recall(samples: Tensor, real: Tensor, k: int = 3) -> tuple[float, 
     """
     samples, real = _checked(samples, real, least=k + 1)
 
+    def distances(these: Tensor, those: Tensor) -> Iterator[Tensor]:
+        return (torch.cdist(part, those) for part in these.split(256))
+
     def share_near(these: Tensor, those: Tensor) -> float:
         # The closest to each item is itself, so its k-th neighbour is number k + 1.
-        reach = [torch.cdist(part, those).kthvalue(k + 1).values for part in those.split(1000)]
-        near = [(torch.cdist(part, those) <= torch.cat(reach)).any(1) for part in these.split(1000)]
+        closest = [d.topk(k + 1, largest=False).values for d in distances(those, those)]
+        reach = torch.cat(closest)[:, k]
+        near = [(d <= reach).any(dim=1) for d in distances(these, those)]
         return torch.cat(near).double().mean().item()
 
     return share_near(samples, real), share_near(real, samples)

@@ -58,7 +58,7 @@ def score(
     key = space.name, space.version, real.shape, real.fingerprint(), reference
     genuine = remembered(key, lambda: {"features": space.of(parts, len(rows))})["features"]
 
-    distances, _ = nearest_real(stream.first_pictures, real)
+    distances, _ = nearest_real(stream.kept, real)
     measures = _measure(space, made, genuine, stream.labels, distances)
     floor_n = min(len(made), len(rows) // 2)
     return Score(

@@ -12,12 +12,13 @@ Batch = Tensor | tuple[Tensor, Tensor | None] | Dataset  # pictures, and any lab
 
 
 class Stream:
-    """Can be read once. It remembers every label, but only the first `keep` pictures."""
+    """Can be read once. It remembers every label, but only `keep` of the pictures."""
 
     def __init__(self, samples: Batch | Iterable[Batch], real: Dataset, keep: int) -> None:
         self._real, self._keep = real, keep
         self._labels: list[Tensor | None] = []
-        self.first_pictures = torch.empty(0, *real.shape, dtype=torch.uint8)
+        self.kept = torch.empty(0, *real.shape, dtype=torch.uint8)
+        self._tickets, self._lottery = torch.empty(0), torch.Generator().manual_seed(0)
 
         whole = isinstance(samples, Tensor | tuple | Dataset)
         batches = map(self._checked, [samples] if whole else samples)  # type: ignore[arg-type]
@@ -29,9 +30,14 @@ class Stream:
             self._labels.append(_in_terms_of(self._real, batch))
             for part in batch.parts():
                 pixels = to_channels(part, self._real.shape[0])
-                if (room := self._keep - len(self.first_pictures)) > 0:
-                    self.first_pictures = torch.cat([self.first_pictures, pixels[:room]])
+                self._keep_some(pixels)
                 yield pixels
+
+    def _keep_some(self, pixels: Tensor) -> None:
+        """By lottery, since the first pictures of a sorted set would all be of one class."""
+        tickets = torch.cat([self._tickets, torch.rand(len(pixels), generator=self._lottery)])
+        winners = tickets.argsort()[: self._keep]
+        self._tickets, self.kept = tickets[winners], torch.cat([self.kept, pixels])[winners]
 
     @property
     def labels(self) -> Tensor | None:

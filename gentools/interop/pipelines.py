@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,7 +42,8 @@ def load_pipeline(source: str | Path) -> Pipeline:
     def load(kind: Any, part: str, **options: Any) -> Any:
         subfolder = part if (folder / part).is_dir() else None  # early pipelines have none
         try:
-            return kind.from_pretrained(str(source), subfolder=subfolder, **options)
+            with warnings.catch_warnings(action="ignore"):  # about diffusers' own use of the hub
+                return kind.from_pretrained(str(source), subfolder=subfolder, **options)
         except (OSError, ValueError, RuntimeError) as error:
             reason = str(error).strip().splitlines()[0]
             raise ValueError(f"could not load the {part} of {source}: {reason}") from error

@@ -254,3 +254,11 @@ def test_a_large_set_is_served_from_disk_under_the_same_fingerprint(tmp_path, mo
     large = load_data(tmp_path)
     assert isinstance(large, caching.OnDisk) and large.fingerprint() == small.fingerprint()
     assert torch.equal(large[torch.tensor([2, 0])][0], small[torch.tensor([2, 0])][0])
+
+
+def test_pictures_decoded_early_and_late_keep_their_order(make, monkeypatch):
+    monkeypatch.setattr(collection, "EARLY_PIXELS", 2000)
+    contents = {f"{level:03}.png": level for level in range(150)}
+    assert found(load_data(make(contents), size=4)) == [*range(150)]
+    contents["003.png"] = encoded(3, size=(200, 200))
+    assert found(load_data(make(contents), size=4)) == [*range(150)]

@@ -33,7 +33,9 @@ def test_unseen_real_digits_score_as_the_floor_says(digits, real):
 def test_each_kind_of_fault_shows_in_its_own_measure(digits, real):
     images, labels = digits[:300]
     mirrored = score(images.flip(3), real)
-    assert mirrored.frechet > 5 * mirrored.floor and mirrored.precision < 0.9 * mirrored.real.precision
+    assert (
+        mirrored.frechet > 5 * mirrored.floor and mirrored.precision < 0.9 * mirrored.real.precision
+    )
     threes = score(digits.items[digits.labels == 3][:300], real)
     assert threes.recall < 0.2 < 0.8 < threes.precision and threes.inception_score < 1.1
     assert score((images, labels.roll(1)), real).accuracy < 0.02
@@ -123,3 +125,7 @@ def test_wrong_inputs_are_refused(digits, real, tiny):
     for too_few in (digits.items[:1], iter([])):
         with pytest.raises(ValueError, match="at least 4"):
             score(too_few, real)
+
+
+def test_copies_at_the_end_of_a_long_set_are_found(digits, real):
+    assert score(torch.cat([digits.items[:1000], real.items]), real).nearest == 0

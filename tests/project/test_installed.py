@@ -59,14 +59,16 @@ def test_lab_opens_the_quickstart_and_every_slider_changes_the_picture(lab, tmp_
         page.get_by_text("Run All Cells", exact=True).click()
 
         picture = page.locator("img.widget-image")
-        picture.wait_for(timeout=10 * MINUTES)
+        failure = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+        picture.or_(failure).first.wait_for(timeout=10 * MINUTES)
+        assert failure.all_inner_texts() == []
         sliders = page.get_by_role("slider")
         expect(sliders).to_have_count(3)
         seen = [picture.screenshot()]
         for slider in sliders.all():
             before = picture.get_attribute("src")
             slider.press("ArrowRight")
-            expect(picture).not_to_have_attribute("src", before, timeout=5 * MINUTES)
+            expect(picture).not_to_have_attribute("src", before, timeout=2 * MINUTES)
             seen.append(picture.screenshot())
         assert len(set(seen)) == 4
-        expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+        expect(failure).to_have_count(0)
