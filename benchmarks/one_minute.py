@@ -27,7 +27,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
 
-    print("| data | seed | images/s | read as asked | Frechet | floor | ratio | peak GB |")
+    print(
+        "| data | seed | images/s | read as asked | Frechet | floor (ratio) | matched (ratio) | GB |"
+    )
     for source in args.sources:
         for seed in range(args.seeds):
             with tempfile.TemporaryDirectory() as run:
@@ -36,10 +38,11 @@ def main() -> None:
                 printed, scoring_peak = gentools("eval", run, *common, "--n", 1000, "--json")
                 *_, last = csv.DictReader(Path(run, "metrics.csv").read_text().splitlines())
             s, speed = json.loads(printed), int(last["images"]) / float(last["seconds"])
+            floors = [f"{s[k]:.2f} ({s['frechet'] / s[k]:.1f})" for k in ("floor", "matched_floor")]
             print(
                 f"| {source} | {seed} | {speed:,.0f} | {s['accuracy']:.1%} "
-                f"(real {s['real']['accuracy']:.1%}) | {s['frechet']:.2f} | {s['floor']:.2f} "
-                f"| {s['frechet'] / s['floor']:.1f} | {max(training_peak, scoring_peak):.2f} |",
+                f"(real {s['real']['accuracy']:.1%}) | {s['frechet']:.2f} "
+                f"| {' | '.join(floors)} | {max(training_peak, scoring_peak):.2f} |",
                 flush=True,
             )
 

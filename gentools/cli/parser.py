@@ -137,7 +137,7 @@ def _drawing_flags(parser: Parser, default_n: int) -> None:
     add("--spacing", metavar="NAME", help="uniform (default), quadratic or karras")
     add("--eta", type=float, help="for ddim, the share of fresh noise, 0 (default) to 1")
     add("--variance", metavar="NAME", help="for ddpm, small (default) or large")
-    add("--guidance", type=float, metavar="W", help="1 is off (default: 1.5 for labelled pictures)")
+    add("--guidance", type=float, metavar="W", help="1 is off (default: 1.6 for labelled pictures)")
     add("--seed", type=int, metavar="K", help="which samples (default: 0)")
     add("--batch-size", type=int, metavar="B", help="samples at a time; does not change them")
     add("--device", metavar="D", help=DEVICE)

@@ -30,6 +30,7 @@ class Score(Measures):
     reference_n: int
     floor_n: int
     real: Measures
+    matched_floor: float | None  # the floor of real pictures with the samples' own labels
 
     @property
     def floor(self) -> float:
@@ -60,6 +61,10 @@ class Score(Measures):
             ours, theirs = getattr(self, name), getattr(self.real, name)
             if ours is not None:
                 lines.append(f"{title:22}{ours:>16{style}}{theirs:>16{style}}")
+        if self.matched_floor is not None:
+            lines.append(
+                f"With the samples' labels, the real distance is {self.matched_floor:.2f}."
+            )
         if self.floor_n < self.n:
             lines.append(f"Too few real pictures to set {self.n:,} aside: the floor is too high.")
         return "\n".join(lines)

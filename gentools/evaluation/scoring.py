@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
-from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -17,6 +16,7 @@ from gentools.data.subsets import shuffled_rows
 from gentools.evaluation import metrics
 from gentools.evaluation.classifiers import digit_classifier, holds_digits, own_classifier
 from gentools.evaluation.features import Features, remembered
+from gentools.evaluation.floors import floor, matched_floor, set_aside
 from gentools.evaluation.nearest import nearest_real
 from gentools.evaluation.pretrained import dinov2, inception
 from gentools.evaluation.report import Measures, Score
@@ -60,6 +60,7 @@ def score(
 
     distances, _ = nearest_real(stream.kept, real)
     measures = _measure(space, made, genuine, stream.labels, distances)
+    labels = None if real.labels is None else real.labels[rows].long()
     floor_n = min(len(made), len(rows) // 2)
     return Score(
         **asdict(measures),
@@ -70,6 +71,7 @@ def score(
         reference_n=len(rows),
         floor_n=floor_n,
         real=_measure_real(space, genuine, real, rows, floor_n),
+        matched_floor=matched_floor(genuine, labels, stream.labels),
     )
 
 
@@ -121,29 +123,10 @@ def _measure_real(
     space: Features, genuine: Tensor, real: Dataset, rows: Tensor, n: int
 ) -> Measures:
     """Set `n` real pictures aside and score them against the rest, as if they were samples."""
-    labels = None if real.labels is None else real.labels[rows].long()
-    draws = 10 if genuine.shape[1] <= 128 else 1  # one draw is noisy, but wide features are slow
-    masks = [_set_aside(len(rows), n, labels, seed) for seed in range(draws)]
-
-    aside = masks[0]
+    aside = set_aside(len(rows), n, seed=0)
     sought = rows[aside][:: math.ceil(n / MOST_SEARCHED)]
     distances, _ = nearest_real(real.items[sought], real, excluding=sought)
-    asked = None if labels is None else labels[aside]
+    labels = None if real.labels is None else real.labels[rows[aside]].long()
     with warnings.catch_warnings(action="ignore"):  # the samples have had any warning already
-        measures = _measure(space, genuine[aside], genuine[~aside], asked, distances)
-        others = [metrics.frechet_distance(genuine[mask], genuine[~mask]) for mask in masks[1:]]
-    return replace(measures, frechet=fmean([measures.frechet, *others]))
-
-
-def _set_aside(total: int, n: int, labels: Tensor | None, seed: int) -> Tensor:
-    """A mask of `n` random items, with each class in proportion.
-
-    A conditional model is asked for its classes evenly. A plain random draw would be lumpier than
-    that, and so would give a floor that the model could beat.
-    """
-    order = torch.randperm(total, generator=torch.Generator().manual_seed(seed))
-    if labels is not None:
-        order = order[labels[order].argsort(stable=True)]
-    mask = torch.zeros(total, dtype=torch.bool)
-    mask[order[torch.arange(n) * total // n]] = True
-    return mask
+        measures = _measure(space, genuine[aside], genuine[~aside], labels, distances)
+    return replace(measures, frechet=floor(genuine, n))

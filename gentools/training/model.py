@@ -24,7 +24,7 @@ from gentools.interop import scheduler_trajectory
 
 Label = int | str | Sequence[int] | Tensor | None
 
-STEPS, GUIDANCE = 20, 1.5
+STEPS, GUIDANCE = 20, 1.6
 MOST_SAMPLES = 10_000_000
 
 
@@ -33,7 +33,7 @@ class Model:
     """Get one from `Training.model` or `load_model`.
 
     Every way to sample takes a `label` (a class, or several to cycle through, by default all) and
-    a `guidance` scale (by default 1.5 if there are classes, except for points). Further options,
+    a `guidance` scale (by default 1.6 if there are classes, except for points). Further options,
     such as `sampler`, `steps` and `seed`, go to `gentools.diffusion.trajectory`. The `sampler`
     may also be a diffusers scheduler.
     """

@@ -129,3 +129,12 @@ def test_wrong_inputs_are_refused(digits, real, tiny):
 
 def test_copies_at_the_end_of_a_long_set_are_found(digits, real):
     assert score(torch.cat([digits.items[:1000], real.items]), real).nearest == 0
+
+
+def test_the_matched_floor_follows_the_classes_asked_for(digits, real):
+    even, threes = score(digits[:300], real), score(digits[3:703:10], real)
+    assert even.matched_floor < even.floor
+    assert threes.matched_floor == pytest.approx(threes.frechet, rel=0.2)
+    assert threes.frechet > 10 * threes.floor
+    assert score(digits[3:1003:10], real).matched_floor is None
+    assert score(digits.items[:100], real).matched_floor is None
