@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+SCRATCH := $(abspath .venv/scratch)
 
-.PHONY: demo lab test notebooks benchmark
+.PHONY: demo lab test test-notebooks test-colab notebooks benchmark
 
 demo: $(READY)
 	$(BIN)/gentools demo
@@ -11,26 +12,46 @@ demo: $(READY)
 lab: $(READY)
 	$(BIN)/gentools lab
 
-test: export GENTOOLS_PROFILE ?= ci
 test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
-	$(BIN)/pytest --nbval-lax --nbval-current-env --nbval-cell-timeout=600 notebooks
+	$(MAKE) test-notebooks
+
+# Runs start afresh, so that the notebooks really train. To let them download: make OFFLINE= ...
+OFFLINE ?= GENTOOLS_OFFLINE=1 HF_HUB_OFFLINE=1 HF_HUB_CACHE="$(SCRATCH)/hub"
+test-notebooks: export GENTOOLS_PROFILE ?= ci
+test-notebooks: $(READY)
+	rm -rf "$(SCRATCH)"
+	$(OFFLINE) GENTOOLS_RUNS="$(SCRATCH)/runs" \
+		$(BIN)/pytest --nbval-lax --nbval-current-env --nbval-cell-timeout=3600 notebooks
+
+# Colab's older widget stack is laid over the environment, which stays as it is.
+test-colab: export PYTHONPATH = $(abspath .venv/colab)
+test-colab: $(READY)
+	test -d .venv/colab || $(BIN)/python -m pip install --quiet --target .venv/colab \
+		ipywidgets==7.7.1 ipython==7.34.0 ipykernel==6.17.1 'jupyter-client<8' 'notebook<7'
+	$(BIN)/python -c 'import ipywidgets; assert ipywidgets.__version__ == "7.7.1"'
+	$(BIN)/pytest tests/viz
+	$(MAKE) test-notebooks
 
 # A widget cannot live without a kernel, so its state and its cell's output are not stored.
+ONLY ?= notebooks/*.ipynb
 notebooks: export GENTOOLS_PROFILE = laptop
+notebooks: export GENTOOLS_RUNS = $(SCRATCH)/runs
+notebooks: export HF_HUB_DISABLE_PROGRESS_BARS = 1
 notebooks: export PATH := $(abspath $(BIN)):$(PATH)
 notebooks: $(READY)
-	$(BIN)/jupyter nbconvert --inplace --execute notebooks/*.ipynb \
+	rm -rf "$(SCRATCH)"
+	$(BIN)/jupyter nbconvert --inplace --execute $(ONLY) \
 		--ExecutePreprocessor.store_widget_state=False --ExecutePreprocessor.record_timing=False
-	$(BIN)/jupyter nbconvert --inplace --coalesce-streams notebooks/*.ipynb \
+	$(BIN)/jupyter nbconvert --inplace --coalesce-streams $(ONLY) \
 		--TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_all_outputs_tags=widget
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/one_minute.py mnist fashion-mnist
-	$(BIN)/python benchmarks/widget.py
+	$(BIN)/python benchmarks/widgets.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gentools needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

@@ -27,9 +27,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
 
-    print(
-        "| data | seed | images/s | read as asked | Frechet | floor (ratio) | matched (ratio) | GB |"
-    )
+    print("| data | seed | images/s | read as asked | Frechet | floor | matched floor | GB |")
     for source in args.sources:
         for seed in range(args.seeds):
             with tempfile.TemporaryDirectory() as run:

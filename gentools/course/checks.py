@@ -4,10 +4,8 @@ import inspect
 from collections import Counter
 
 from gentools._arguments import choose
-from gentools.course import quickstart
 from gentools.course.exercise import Answer
-
-EXERCISES = {exercise.solution.__name__: exercise for exercise in quickstart.EXERCISES}
+from gentools.course.lessons import EXERCISES
 
 _hints_given: Counter[str] = Counter()
 

@@ -22,9 +22,12 @@ def without_answers(solved: bytes) -> bytes:
 
 
 def hand_out(folder: Path) -> list[Path]:
-    """Put each notebook in `folder`, unless one of its name is there, and list them all."""
+    """Put the index and each notebook in `folder`, unless it is there, and list the notebooks."""
     copies = {folder / solved.name: solved for solved in sorted(NOTEBOOKS.glob("*.ipynb"))}
     for copy, solved in copies.items():
         if not copy.exists():
             write_whole(copy, without_answers(solved.read_bytes()))
+    for page in [NOTEBOOKS / "README.md", *NOTEBOOKS.glob("pictures/*.png")]:
+        if not (copy := folder / page.relative_to(NOTEBOOKS)).exists():
+            write_whole(copy, page.read_bytes())
     return list(copies)

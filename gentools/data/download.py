@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import os
 import shutil
 import tempfile
 import zlib
@@ -59,6 +60,8 @@ def fetch(choices: Sequence[Remote], otherwise: str) -> Path:
             remote.verify()
             return remote.path
 
+    if os.environ.get("GENTOOLS_OFFLINE"):
+        raise ConnectionError(f"GENTOOLS_OFFLINE is set, so nothing is downloaded.\n{otherwise}")
     failures = []
     for remote in choices:
         for url in remote.urls:

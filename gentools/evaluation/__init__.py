@@ -1,6 +1,6 @@
 """Numbers that say how good samples are, each beside what real pictures score."""
 
-from gentools.evaluation.classifiers import read_digits
+from gentools.evaluation.classifiers import digit_features, read_digits
 from gentools.evaluation.metrics import (
     frechet_distance,
     inception_score,
@@ -13,6 +13,7 @@ from gentools.evaluation.scoring import score
 
 __all__ = [
     "Score",
+    "digit_features",
     "frechet_distance",
     "inception_score",
     "kernel_distance",

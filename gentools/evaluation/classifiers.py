@@ -50,11 +50,16 @@ def digit_classifier() -> Features:
     return _features("digit-classifier", weights, prepare, tuple(range(10)))
 
 
+def digit_features(images: Tensor) -> Tensor:
+    """The bundled classifier's last hidden layer for each picture: (n, 64)."""
+    return digit_classifier().of([to_uint8(images)])
+
+
 def read_digits(images: Tensor) -> Tensor:
     """The digit that the bundled classifier sees in each 28 x 28 picture, light on dark."""
     digits = digit_classifier()
     assert digits.classify
-    return digits.classify(digits.of([to_uint8(images)])).argmax(dim=1)
+    return digits.classify(digit_features(images)).argmax(dim=1)
 
 
 def holds_digits(data: Dataset) -> bool:

@@ -3,11 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gentools._arguments import require_count
 from gentools.data.dataset import MOST_IN_MEMORY, Kind
@@ -83,6 +83,11 @@ class Model:
             return trajectory(denoiser, (n, *self.shape), labels, **options)
         scheduler = options.pop("sampler")
         return scheduler_trajectory(scheduler, denoiser, (n, *self.shape), labels, **options)
+
+    def with_network(self, network: nn.Module) -> Self:
+        """The same model with other weights, such as the raw ones or another average."""
+        denoiser = NetworkDenoiser(network, self.denoiser.schedule, self.denoiser.target)
+        return replace(self, denoiser=denoiser)
 
     def labels(self, n: int, label: Label = None) -> Tensor | None:
         """The class that each of `n` samples will be asked for. Text is a name, or a number."""

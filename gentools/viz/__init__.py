@@ -1,14 +1,25 @@
-"""Pictures, plots and progress. The widgets, which need Jupyter, are in `gentools.viz.widgets`."""
+"""Pictures, plots and progress. The widgets are in `gentools.viz.explorers`."""
 
 from gentools.viz.animation import save_animation
+from gentools.viz.live import LivePicture
 from gentools.viz.pictures import image_grid, save_grid, save_images
-from gentools.viz.plots import plot_curves, plot_loss, plot_points, plot_rows
+from gentools.viz.plots import (
+    plot_clouds,
+    plot_curves,
+    plot_histograms,
+    plot_loss,
+    plot_points,
+    plot_rows,
+)
 from gentools.viz.progress import progress_bar
 from gentools.viz.source import show_source
 
 __all__ = [
+    "LivePicture",
     "image_grid",
+    "plot_clouds",
     "plot_curves",
+    "plot_histograms",
     "plot_loss",
     "plot_points",
     "plot_rows",

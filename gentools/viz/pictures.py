@@ -28,10 +28,21 @@ def _picture(pixels: Tensor) -> Image.Image:
     return Image.fromarray(rearrange(pixels, "c h w -> h w c").squeeze(2).contiguous().numpy())
 
 
-def png_bytes(picture: Image.Image) -> bytes:
+def png_bytes(picture: Image.Image, *, quick: bool = False) -> bytes:
     buffer = io.BytesIO()
-    picture.save(buffer, "PNG")
+    picture.save(buffer, "PNG", compress_level=1 if quick else 6)
     return buffer.getvalue()
+
+
+def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    """One above the other, centred on white."""
+    width = max(picture.width for picture in pictures)
+    sheet = Image.new("RGB", (width, sum(picture.height for picture in pictures)), "white")
+    top = 0
+    for picture in pictures:
+        sheet.paste(picture, ((width - picture.width) // 2, top))
+        top += picture.height
+    return sheet
 
 
 def image_grid(images: Tensor, columns: int | None = None, *, zoom: int = 1) -> Image.Image:

@@ -1,51 +1,66 @@
-"""Plots in one style, with colours that colour-blind readers can tell apart."""
+"""Curves, tables of pictures, histograms and clouds of points."""
 
-import io
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator
+from PIL.Image import Resampling
 from torch import Tensor
 
-from gentools._files import write_whole
 from gentools.training import Step
-from gentools.viz.pictures import image_grid
+from gentools.viz.figures import COLOURS, Plot
+from gentools.viz.pictures import GAP, image_grid
 
-# Okabe and Ito's palette.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
-
-
-class Plot(Figure):
-    """A figure that a notebook can show whether or not pyplot has been imported."""
-
-    def _repr_png_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png")
-        return buffer.getvalue()
-
-    def save(self, path: str | Path) -> None:
-        """Write the plot as a PNG file."""
-        write_whole(Path(path), self._repr_png_())
+Numbers = Tensor | Sequence[float]
+DASHES = ("-", "--", "-.", ":")  # so that curves differ in more than their colour
 
 
-def _blank(width: float, height: float, x_label: str, y_label: str) -> tuple[Plot, Axes]:
-    plot = Plot(figsize=(width, height), dpi=100, layout="constrained")
-    axes = plot.add_subplot(xlabel=x_label, ylabel=y_label)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25, which="both")
+def _chart(x_label: str, y_label: str) -> tuple[Plot, Axes]:
+    plot = Plot.fitted(6.4, 3.2)
+    axes = plot.panel(111, x_label, y_label)
+    axes.grid(alpha=0.25)
     return plot, axes
 
 
-def plot_curves(x: Tensor, curves: Mapping[str, Tensor], x_label: str, y_label: str) -> Plot:
-    """Named curves over the same `x`."""
-    plot, axes = _blank(6.4, 3.2, x_label, y_label)
-    axes.set_prop_cycle(color=COLOURS)
-    for name, y in curves.items():
-        axes.plot(x.tolist(), y.tolist(), linewidth=2, label=name)
+def _array(numbers: Numbers) -> np.ndarray:
+    return torch.as_tensor(numbers).detach().cpu().double().numpy()
+
+
+def _plain_log_ticks(axis: Axis) -> None:
+    """0.2, 0.5, 1, 2, if the range is narrow enough for them."""
+    low, high = axis.get_view_interval()
+    if high < 1000 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
+
+
+def plot_curves(
+    x: Numbers, curves: Mapping[str, Numbers], x_label: str, y_label: str, *, log: str = ""
+) -> Plot:
+    """Named curves over the same `x`. `log` names the logarithmic axes: "x", "y" or "xy"."""
+    plot, axes = _chart(x_label, y_label)
+    marker = "o" if len(x) <= 12 else None
+    for number, (name, y) in enumerate(curves.items()):
+        axes.plot(_array(x), _array(y), DASHES[number % 4], linewidth=2, marker=marker, label=name)
+    for letter in log:
+        axes.set(**{f"{letter}scale": "log"})
+        _plain_log_ticks(axes.xaxis if letter == "x" else axes.yaxis)
+    axes.legend(frameon=False)
+    return plot
+
+
+def plot_histograms(values: Mapping[str, Numbers], x_label: str, *, bins: int = 60) -> Plot:
+    """How each named set of numbers is distributed."""
+    plot, axes = _chart(x_label, "density")
+    arrays = {name: _array(numbers).ravel() for name, numbers in values.items()}
+    edges = np.histogram_bin_edges(np.concatenate([*arrays.values()]), bins)
+    for number, (name, array) in enumerate(arrays.items()):
+        density, _ = np.histogram(array, edges, density=True)
+        axes.stairs(density, edges, linewidth=2, linestyle=DASHES[number % 4], label=name)
     axes.legend(frameon=False)
     return plot
 
@@ -55,18 +70,23 @@ def plot_rows(rows: Mapping[str, Tensor], columns: Iterable[object], x_label: st
     names = [str(column) for column in columns]
     if not rows or any(len(row) != len(names) for row in rows.values()):
         raise ValueError(f"{len(names)} columns need rows of {len(names)} pictures each")
-    sheet = image_grid(torch.cat([*rows.values()]), len(names)).convert("RGB")
+    sheet = image_grid(torch.cat([row.cpu() for row in rows.values()]), len(names))
+    cell_width, cell_height = (sheet.width + GAP) // len(names), (sheet.height + GAP) // len(rows)
+    # Enlarging by a whole number keeps every pixel square, and the file small.
+    zoom = max(1, min(680 // sheet.width, 132 // cell_width))
+    width, height = zoom * sheet.width, zoom * sheet.height
+    left, bottom = 20 + 8 * max(map(len, rows)), 46
 
-    width = 0.65 * len(names)
-    plot, axes = _blank(width + 1.2, width * sheet.height / sheet.width + 0.6, x_label, "")
-    extent = (-0.5, len(names) - 0.5, len(rows) - 0.5, -0.5)
-    cell_aspect = (sheet.height / len(rows)) / (sheet.width / len(names))
-    axes.imshow(sheet, extent=extent, aspect=cell_aspect, interpolation="nearest")
-    axes.set_xticks(range(len(names)), names)
-    axes.set_yticks(range(len(rows)), rows)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-    axes.grid(False)
+    plot = Plot.fixed((left + width + 16) / 100, (bottom + height + 4) / 100)
+    pixels = sheet.resize((width, height), Resampling.NEAREST).convert("RGB")
+    plot.figimage(np.asarray(pixels), left, bottom)
+    whole_width, whole_height = plot.bbox.size
+    place = left / whole_width, bottom / whole_height, width / whole_width, height / whole_height
+    axes = plot.panel(place, x_label)
+    axes.set(xlim=(0, sheet.width), ylim=(sheet.height, 0), frame_on=False)
+    axes.set_xticks((np.arange(len(names)) + 0.5) * cell_width, names, parse_math=False)
+    axes.set_yticks((np.arange(len(rows)) + 0.5) * cell_height, rows, parse_math=False)
+    axes.tick_params(length=0, labelsize=10 if max(map(len, names)) * 8 < zoom * cell_width else 8)
     return plot
 
 
@@ -80,25 +100,40 @@ def plot_loss(history: Sequence[Step]) -> Plot:
     box = np.full(window, 1 / window)
     middles, means = (np.convolve(values, box, "valid") for values in (numbers, losses))
 
-    plot, axes = _blank(6.4, 3.2, "training step", "loss (log scale)")
+    plot, axes = _chart("training step", "loss (log scale)")
     axes.plot(numbers, losses, color=COLOURS[5], linewidth=0.6, label="each step")
     axes.plot(middles, means, color=COLOURS[0], linewidth=2, label=f"mean of {window}")
     axes.set_yscale("log")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter("")
+    _plain_log_ticks(axes.yaxis)
     axes.legend(frameon=False)
     return plot
 
 
 def plot_points(points: Tensor, labels: Tensor | None = None) -> Plot:
     """2-D points, coloured by class."""
-    if points.shape[1:] != (2,):
-        raise ValueError(f"only points of shape (n, 2) can be drawn, not {tuple(points.shape)}")
-    classes = [0] * len(points) if labels is None else labels.tolist()
-    x, y = points.detach().cpu().float().T.numpy()
-
-    plot, axes = _blank(4.4, 4.4, "first coordinate", "second coordinate")
-    axes.scatter(x, y, s=6, linewidths=0, c=[COLOURS[c % len(COLOURS)] for c in classes])
+    plot = Plot.fitted(4.4, 4.4)
+    axes = plot.panel(111, "first coordinate", "second coordinate")
+    _scatter(axes, points, labels)
     axes.set_aspect("equal", adjustable="datalim")
     return plot
+
+
+def plot_clouds(
+    clouds: Mapping[str, Tensor], labels: Tensor | None = None, edge: float = 3
+) -> Plot:
+    """Named sets of 2-D points, side by side, each shown from `-edge` to `edge`."""
+    plot = Plot.fitted(2.1 * len(clouds) + 0.3, 2.7)
+    for number, (name, points) in enumerate(clouds.items(), start=1):
+        y_label = "second coordinate" if number == 1 else ""
+        axes = plot.panel(100 + 10 * len(clouds) + number, "first coordinate", y_label, name)
+        _scatter(axes, points, labels)
+        axes.set(xlim=(-edge, edge), ylim=(-edge, edge), aspect="equal")
+    return plot
+
+
+def _scatter(axes: Axes, points: Tensor, labels: Tensor | None) -> None:
+    if points.shape[1:] != (2,):
+        raise ValueError(f"only points of shape (n, 2) can be drawn, not {tuple(points.shape)}")
+    classes = [0] * len(points) if labels is None else labels.long().tolist()
+    x, y = _array(points).T
+    axes.scatter(x, y, s=5, linewidths=0, c=[COLOURS[c % len(COLOURS)] for c in classes])

@@ -1,7 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 import torch
+from scipy.linalg import sqrtm
+from torch.distributions import Normal
+from torch.nn.functional import mse_loss, scaled_dot_product_attention
+from torchvision.transforms.functional import center_crop
 
 from gentools.course import by_profile, check, checks, hint
 from gentools.course.checks import EXERCISES
@@ -14,6 +19,36 @@ RIGHT = [
     ("clean_from_v", lambda x, v, a, s: (a * x - s * v) / (a**2 + s**2)),
     ("guide", lambda c, u, w: w * c + (1 - w) * u),
     ("guide", lambda c, u, w: torch.lerp(u, c, w)),
+    ("from_pixels", lambda p: (p / 255 - 0.5) / 0.5),
+    ("to_pixels", lambda x: (255 * (x / 2 + 0.5)).clamp(0, 255).add(0.5).floor().byte()),
+    ("central_square", lambda x: center_crop(x, min(x.shape[2:]))),
+    ("alpha_bars", lambda b: (-b).log1p().cumsum(0).exp()),
+    ("alpha_bars", lambda b: np.cumprod(1 - b.numpy())),
+    ("noisy_at", lambda x0, eps, bar, t: math.sqrt(bar[t]) * x0 + math.sqrt(1 - bar[t]) * eps),
+    ("log_snr", torch.logit),
+    ("ema_update", lambda average, w, d: average.lerp_(w, 1 - d)),
+    ("half_life", lambda d: -1 / math.log2(d)),
+    ("cosine_decay", lambda u, floor: 1 - (1 - floor) * math.sin(math.pi * u / 2) ** 2),
+    ("noise_loss", lambda f, x0, eps, a, s: mse_loss(eps, f(s * eps + a * x0))),
+    ("training_step", lambda o, loss: (loss.backward(), o.step(), o.zero_grad())),
+    ("clean_from_noise", lambda x, eps, a, s: x / a - (1 / a**2 - 1).sqrt() * eps),
+    ("attend", lambda q, k, v: scaled_dot_product_attention(q, k, v)),
+    ("unscale", lambda g, scale: g.double() * (1 / scale)),
+    ("batch_mean", lambda means, sizes: means.repeat_interleave(sizes).mean()),
+    ("best_guess", lambda x, p, a, s: Normal(a * p, s).log_prob(x).sum(1).softmax(0) @ p),
+    (
+        "ddpm_step",
+        lambda x, e, z, b, bar, t: (
+            (x - b * e * (1 - bar).rsqrt()) * (1 - b).rsqrt() + (t > 0) * z * b**0.5
+        ),
+    ),
+    ("ddim_step", lambda x, eps, a, s, a2, s2: a2 * (x / a + (s2 / a2 - s / a) * eps)),
+    ("frechet_1d", lambda a, p, b, q: (a - b) ** 2 + p + q - 2 * (p * q).sqrt()),
+    (
+        "frechet",
+        lambda a, p, b, q: (a - b) @ (a - b) + np.trace((p + q).numpy() - 2 * sqrtm(p @ q)),
+    ),
+    ("precision", lambda d, reach: sum(bool((row < reach).any()) for row in d) / len(d)),
 ]
 WRONG = [
     ("add_noise", lambda x0, eps, a: x0 * a + eps - eps * a * a, "variance"),
@@ -28,7 +63,28 @@ WRONG = [
     ("guide", lambda c, u, w: c.mean(), "shape"),
     ("guide", lambda c, u, w: c.tolist(), "returns list"),
     ("guide", lambda c, u: c, "TypeError"),
+    ("from_pixels", lambda p: p * 2 / 255 - 1, "wraps round"),
+    ("to_pixels", lambda x: ((x.clamp(-1, 1) + 1) * 127.5).byte(), "Round first"),
+    ("central_square", lambda x: x[:, :, : min(x.shape[2:]), : min(x.shape[2:])], "top left"),
+    ("alpha_bars", lambda b: torch.cat([torch.ones(1), (1 - b).cumprod(0)[:-1]]), "off by one"),
+    ("noisy_at", lambda x0, eps, bar, t: eps.lerp(x0, bar[t]), "square roots"),
+    ("log_snr", lambda bar: (bar.sqrt() / (1 - bar).sqrt()).log(), "amplitudes"),
+    ("ema_update", lambda average, w, d: average.lerp(w, d), "reversed"),
+    ("training_step", lambda o, loss: (loss.backward(), o.zero_grad(), o.step()), "never move"),
+    ("training_step", lambda o, loss: (loss.backward(), o.step()), "pile up"),
+    ("attend", lambda q, k, v: scaled_dot_product_attention(q, k, v, scale=1), "not scaled"),
+    ("unscale", lambda g, scale: (g / scale).float(), "underflow"),
+    (
+        "ddpm_step",
+        lambda x, e, z, b, bar, t: (x - b * e / (1 - bar) ** 0.5) / (1 - b) ** 0.5 + z * b**0.5,
+        "last step",
+    ),
+    ("frechet", lambda a, p, b, q: torch.linalg.eigvals(p @ q).sum(), ".real"),
 ]
+
+
+def test_every_exercise_is_tried_with_another_right_answer():
+    assert {name for name, _ in RIGHT} == EXERCISES.keys()
 
 
 @pytest.mark.parametrize(("name", "answer"), RIGHT)

@@ -1,8 +1,10 @@
+import re
+
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from gentools._places import NOTEBOOKS
+from gentools.course import check
 from gentools.course.checks import EXERCISES
 from gentools.course.handouts import hand_out
 
@@ -34,13 +36,26 @@ def test_the_solved_notebooks_pass_every_exercise():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_handout_has_no_answers_and_still_runs_to_the_end(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("GENTOOLS_PROFILE", "ci")
+def test_a_handout_lacks_only_the_answers_and_nothing_else_needs_them(name, tmp_path, capsys):
+    """So it runs to the end whenever the solved notebook does."""
     hand_out(tmp_path)
-    notebook = nbformat.read(tmp_path / name, 4)
-    nbformat.validate(notebook)
-    assert not any(cell.outputs or "SOLUTION" in cell.source for cell in code(notebook))
+    handout, solved = (nbformat.read(folder / name, 4) for folder in (tmp_path, NOTEBOOKS))
+    nbformat.validate(handout)
+    assert not any(cell.outputs or "SOLUTION" in cell.source for cell in code(handout))
 
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    exercises = (NOTEBOOKS / name).read_text(encoding="utf-8").count("# BEGIN SOLUTION")
-    assert printed(notebook).count("Not written yet") == exercises >= 3
+    pairs = list(zip(code(handout), code(solved), strict=True))
+    blanks = [ours.source for ours, theirs in pairs if ours.source != theirs.source]
+    others = "\n".join(ours.source for ours, theirs in pairs if ours.source == theirs.source)
+    assert len(blanks) >= 3
+    for blank in blanks:
+        exec(blank, names := {"check": check})
+        assert "Not written yet" in capsys.readouterr().out
+        (function,) = names.keys() & EXERCISES.keys()
+        assert not re.search(rf"(?<![.\w]){function}\(", others)
+
+
+def test_the_index_comes_too_with_a_picture_for_every_notebook(tmp_path):
+    hand_out(tmp_path)
+    links = re.findall(r"\]\(([^)]+)\)", (tmp_path / "README.md").read_text(encoding="utf-8"))
+    assert all((tmp_path / link).is_file() for link in links)
+    assert {*NAMES, *(f"pictures/{name[:2]}.png" for name in NAMES)} <= set(links)

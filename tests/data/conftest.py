@@ -10,6 +10,7 @@ from gentools.data import cifar, download, mnist, stl
 @pytest.fixture(autouse=True)
 def no_real_mirrors(monkeypatch):
     """A test that has not set up a mirror of its own has none."""
+    monkeypatch.delenv("GENTOOLS_OFFLINE", raising=False)
     for owner, name in [(mnist.MNIST, "mirrors"), (mnist.FASHION, "mirrors"), (stl, "MIRRORS")]:
         monkeypatch.setattr(owner, name, ())
     for name in ("HUB", "TORONTO"):

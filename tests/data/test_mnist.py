@@ -90,3 +90,10 @@ def test_the_real_set_contains_the_bundled_one(real, bundled):
     full = load_data(real.name)
     assert (len(full), len(load_data(real.name, split="test"))) == (60_000, 10_000)
     assert pairs(load_data(bundled)) <= pairs(full)
+
+
+def test_when_told_to_stay_offline_no_mirror_is_asked(use_mirrors, monkeypatch):
+    use_mirrors("none")
+    monkeypatch.setenv("GENTOOLS_OFFLINE", "1")
+    with pytest.raises(ConnectionError, match="GENTOOLS_OFFLINE"):
+        load_data("mnist")

@@ -49,11 +49,12 @@ def lab(installed, tmp_path):
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="needs chromium or google-chrome on the PATH")
-def test_lab_opens_the_quickstart_and_every_slider_changes_the_picture(lab, tmp_path):
+@pytest.mark.parametrize("name", ["00_quickstart", "02_schedulers", "06_sampling"])
+def test_a_handout_runs_in_jupyterlab_and_each_slider_changes_the_picture(lab, tmp_path, name):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         page = browser.new_page(viewport={"width": 1200, "height": 16_000})  # no cell off screen
-        page.goto(lab)
+        page.goto(lab.replace("00_quickstart", name))
         page.get_by_text("| Idle").wait_for(timeout=2 * MINUTES)
         page.get_by_role("menuitem", name="Run").click()
         page.get_by_text("Run All Cells", exact=True).click()
@@ -62,13 +63,16 @@ def test_lab_opens_the_quickstart_and_every_slider_changes_the_picture(lab, tmp_
         failure = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
         picture.or_(failure).first.wait_for(timeout=10 * MINUTES)
         assert failure.all_inner_texts() == []
-        sliders = page.get_by_role("slider")
-        expect(sliders).to_have_count(3)
+
+        sliders = page.locator(".widget-slider .noUi-target:not([disabled]) [role=slider]").all()
         seen = [picture.screenshot()]
-        for slider in sliders.all():
+        for slider in sliders:
             before = picture.get_attribute("src")
-            slider.press("ArrowRight")
+            slider.press(
+                "ArrowRight" if slider.get_attribute("aria-valuenow") == "0.0" else "ArrowLeft"
+            )
             expect(picture).not_to_have_attribute("src", before, timeout=2 * MINUTES)
             seen.append(picture.screenshot())
-        assert len(set(seen)) == 4
+        page.locator(".widget-vbox").screenshot(path=tmp_path / "widget.png")  # for a person to see
+        assert len(set(seen)) == len(sliders) + 1 >= 3
         expect(failure).to_have_count(0)

@@ -1,9 +1,9 @@
 """The exercises of `00_quickstart`."""
 
-import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
+from gentools.course.inputs import alpha_sigma, between, pictures
 
 
 def add_noise(x0: Tensor, eps: Tensor, alpha: Tensor) -> Tensor:
@@ -19,23 +19,10 @@ def guide(with_label: Tensor, without_label: Tensor, scale: Tensor) -> Tensor:
     return without_label + scale * (with_label - without_label)
 
 
-def _pictures(generator: torch.Generator) -> tuple[Tensor, ...]:
-    return torch.randn(2, 3, 1, 4, 4, generator=generator).unbind()
-
-
-def _between(low: float, high: float, generator: torch.Generator) -> Tensor:
-    return torch.empty(()).uniform_(low, high, generator=generator)
-
-
-def _alpha_sigma(generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    angle = _between(0.2, 1.3, generator)
-    return angle.cos(), angle.sin()
-
-
 EXERCISES = [
     Exercise(
         add_noise,
-        inputs=lambda g: (*_pictures(g), _between(0.2, 0.9, g)),
+        inputs=lambda g: (*pictures(g), between(0.2, 0.9, g)),
         mistakes={
             "This scales the noise by its variance, 1 - alpha**2. Sigma is the root of that.": (
                 lambda x0, eps, a: a * x0 + (1 - a**2) * eps
@@ -63,7 +50,7 @@ EXERCISES = [
     ),
     Exercise(
         clean_from_v,
-        inputs=lambda g: (*_pictures(g), *_alpha_sigma(g)),
+        inputs=lambda g: (*pictures(g), *alpha_sigma(g)),
         mistakes={
             "The sign of v is wrong: added like this, the noise doubles instead of cancelling.": (
                 lambda x, v, a, s: a * x + s * v
@@ -88,7 +75,7 @@ EXERCISES = [
     ),
     Exercise(
         guide,
-        inputs=lambda g: (*_pictures(g), _between(1.5, 4, g)),
+        inputs=lambda g: (*pictures(g), between(1.5, 4, g)),
         mistakes={
             "This starts from the labelled guess, as some papers do, so it goes 1 too far.": (
                 lambda labelled, plain, w: labelled + w * (labelled - plain)

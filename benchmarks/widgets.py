@@ -1,0 +1,40 @@
+"""How long each widget takes to answer, from a control's change to the new PNG."""
+
+import time
+from statistics import median
+
+import numpy as np
+import torch
+
+from gentools.course import photo
+from gentools.data import load_data, resize_and_crop, split_data
+from gentools.diffusion import GaussianMixture, make_schedule
+from gentools.training import load_model
+from gentools.viz import explorers
+
+
+def main() -> None:
+    portrait = resize_and_crop(torch.tensor(np.array(photo())).permute(2, 0, 1)[None], 48)[0]
+    blobs = GaussianMixture(make_schedule("cosine"), torch.randn(6, 2), std=0.12)
+    everything = {
+        "denoising": explorers.denoising_explorer(load_model("pretrained-digits", device="cpu")),
+        "transform": explorers.transform_explorer({"portrait": photo()}),
+        "schedule": explorers.schedule_explorer(portrait),
+        "EMA": explorers.ema_explorer(),
+        "rate": explorers.rate_explorer(),
+        "sampling": explorers.sampling_explorer(blobs),
+        "score": explorers.score_explorer(*split_data(load_data("mnist-5k"), 3000, 2000)),
+    }
+    print("| explorer | changes | median ms | slowest ms |")
+    for name, explorer in everything.items():
+        times = []
+        for control in explorer.controls.values():
+            for value in (option for option in control.options[:10] if option != control.value):
+                started = time.perf_counter()
+                control.value = value
+                times.append(1000 * (time.perf_counter() - started))
+        print(f"| {name} | {len(times)} | {median(times):.0f} | {max(times):.0f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""The exercises, in one module for each notebook. Each is known by the name of its function."""
+
+from gentools.course.lessons import (
+    data_transforms,
+    ddpm_cifar,
+    ddpm_mnist,
+    ema,
+    fid,
+    quickstart,
+    sampling,
+    schedulers,
+)
+
+LESSONS = (quickstart, data_transforms, schedulers, ema, ddpm_mnist, ddpm_cifar, sampling, fid)
+EXERCISES = {each.solution.__name__: each for lesson in LESSONS for each in lesson.EXERCISES}

@@ -1,0 +1,93 @@
+"""The exercises of `05_ddpm_cifar`."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from gentools.course.exercise import Exercise
+from gentools.course.inputs import between
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    scores = q @ k.T / math.sqrt(q.shape[1])
+    return scores.softmax(dim=1) @ v
+
+
+def unscale(gradient: Tensor, scale: float) -> Tensor:
+    return gradient.float() / scale
+
+
+def batch_mean(means: Tensor, sizes: Tensor) -> Tensor:
+    return (means * sizes).sum() / sizes.sum()
+
+
+EXERCISES = [
+    Exercise(
+        attend,
+        inputs=lambda g: torch.randn(3, 5, 3, generator=g).unbind(),
+        mistakes={
+            "The scores are not scaled. Divide them by the square root of the width.": (
+                lambda q, k, v: (q @ k.T).softmax(1) @ v
+            ),
+            "This divides by the width, which is the scores' variance. Use its square root.": (
+                lambda q, k, v: (q @ k.T / 3).softmax(1) @ v
+            ),
+            "This scales by the number of positions. It should be the width of q, q.shape[1].": (
+                lambda q, k, v: (q @ k.T / 5**0.5).softmax(1) @ v
+            ),
+            "The softmax runs down the columns. Each query's own row should add up to 1.": (
+                lambda q, k, v: (q @ k.T / 3**0.5).softmax(0) @ v
+            ),
+            "Queries and keys are swapped: row i should hold query i against every key.": (
+                lambda q, k, v: attend(k, q, v)
+            ),
+            "The scores are used as they are. Turn them into shares with a softmax.": (
+                lambda q, k, v: q @ k.T / 3**0.5 @ v
+            ),
+        },
+        hints=[
+            "q @ k.T holds every query's match with every key.",
+            "Divide that by sqrt(width), apply .softmax(dim=1), and multiply by v.",
+        ],
+    ),
+    Exercise(
+        unscale,
+        inputs=lambda g: (between(1e-4, 1e-3, g, 8).half(), 2.0**15),
+        mistakes={
+            "This divides while still in fp16, so small gradients underflow after all.": (
+                lambda gradient, scale: gradient / scale
+            ),
+            "This scales the gradient up a second time. Divide by the scale.": (
+                lambda gradient, scale: gradient.float() * scale
+            ),
+            "The gradient is still `scale` times too large.": lambda gradient, scale: gradient,
+        },
+        hints=[
+            "Scaling the loss scaled every gradient by the same factor.",
+            "The order matters: convert with .float(), and only then divide.",
+        ],
+    ),
+    Exercise(
+        batch_mean,
+        inputs=lambda g: (between(0.1, 1, g, 3), torch.tensor([9, 9, 2])),
+        mistakes={
+            "A mean of means counts each item of a small part more. Weight each by its size.": (
+                lambda means, sizes: means.mean()
+            ),
+            "This adds up the means, so the gradient grows with the number of parts.": (
+                lambda means, sizes: means.sum()
+            ),
+            "This is the total loss. Divide it by the number of items.": (
+                lambda means, sizes: (means * sizes).sum()
+            ),
+            "This divides by the number of parts. Divide by the number of items.": (
+                lambda means, sizes: (means * sizes).mean()
+            ),
+        },
+        hints=[
+            "A part's mean times its size is its total loss.",
+            "Add up those totals, and divide by sizes.sum().",
+        ],
+    ),
+]

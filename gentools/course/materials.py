@@ -1,0 +1,34 @@
+"""Pictures for the lessons that need no download."""
+
+import os
+from pathlib import Path
+
+import torch
+from matplotlib.cbook import get_sample_data
+from PIL import Image
+from torch.nn.functional import pad
+
+from gentools.data import Dataset, load_data, to_uint8
+
+
+def photo() -> Image.Image:
+    """The portrait of Grace Hopper that comes with matplotlib, by the US Navy (public domain)."""
+    with Image.open(Path(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))) as picture:
+        return picture.convert("RGB")
+
+
+def cifar_or_stand_in() -> Dataset:
+    """CIFAR-10, or the pictures that `GENTOOLS_CIFAR` names. Offline, it says so and stands in."""
+    try:
+        return load_data(os.environ.get("GENTOOLS_CIFAR") or "cifar10", size=32, channels=3)
+    except ConnectionError:
+        print("CIFAR-10 could not be downloaded. STAND-IN: bundled clothes, coloured at random.")
+        return _coloured_clothes()
+
+
+def _coloured_clothes() -> Dataset:
+    clothes = load_data("fashion-5k")
+    ink = pad(clothes.items / 255, (2, 2, 2, 2))
+    light, dark = torch.rand(2, len(ink), 3, 1, 1, generator=torch.Generator().manual_seed(0))
+    images = to_uint8(torch.lerp(0.7 * dark - 1, 1.2 * light - 0.2, ink))
+    return Dataset(images, clothes.labels, "coloured clothes (a stand-in)", clothes.class_names)

@@ -1,0 +1,21 @@
+"""The widgets. They use only what ipywidgets 7, on Colab, and 8 both have."""
+
+from gentools.viz.explorers.averaging import ema_explorer, rate_explorer
+from gentools.viz.explorers.denoising import denoising_explorer
+from gentools.viz.explorers.explorer import Explorer, flipbook
+from gentools.viz.explorers.sampling import sampling_explorer
+from gentools.viz.explorers.schedules import schedule_explorer
+from gentools.viz.explorers.scores import score_explorer
+from gentools.viz.explorers.transforms import transform_explorer
+
+__all__ = [
+    "Explorer",
+    "denoising_explorer",
+    "ema_explorer",
+    "flipbook",
+    "rate_explorer",
+    "sampling_explorer",
+    "schedule_explorer",
+    "score_explorer",
+    "transform_explorer",
+]

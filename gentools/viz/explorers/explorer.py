@@ -1,0 +1,72 @@
+"""Controls above a picture that follows them."""
+
+import html
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import ipywidgets as widgets
+from PIL.Image import Image
+
+from gentools.viz.pictures import png_bytes
+
+View = tuple[Image, str]  # a picture and its caption
+
+
+class Explorer(widgets.VBox):  # type: ignore[misc]
+    """Calls `draw` with each control's value, by name, whenever one changes.
+
+    `needs` greys a control out unless another has a certain value: {"eta": ("sampler", "ddim")}.
+    """
+
+    def __init__(
+        self,
+        draw: Callable[..., View],
+        controls: Mapping[str, widgets.ValueWidget],
+        needs: Mapping[str, tuple[str, object]] | None = None,
+    ) -> None:
+        self.draw, self.controls, self._needs = draw, dict(controls), needs or {}
+        self.picture = widgets.Image(format="png", layout={"max_width": "100%"})
+        self.caption = widgets.HTML()
+        for name, control in controls.items():
+            control.description = name.replace("_", " ")
+            control.style.description_width = "110px"
+            control.layout.width = "auto" if isinstance(control, widgets.ToggleButtons) else "380px"
+            control.observe(self._redraw, names="value")
+        panel = widgets.Box([*controls.values()], layout={"flex_flow": "row wrap"})
+        layout = {"align_items": "flex-start", "max_width": "820px"}
+        super().__init__([panel, self.picture, self.caption], layout=layout)
+        self._redraw()
+
+    def still(self, **values: Any) -> Image:
+        """The picture for these values, for readers who have no running notebook."""
+        return self.draw(**self._values() | values)[0]
+
+    def _values(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self.controls.items()}
+
+    def _redraw(self, change: object = None) -> None:
+        values = self._values()
+        for name, (other, wanted) in self._needs.items():
+            self.controls[name].disabled = values[other] != wanted
+        picture, caption = self.draw(**values)
+        self.picture.value, self.caption.value = (
+            png_bytes(picture, quick=True),
+            html.escape(caption),
+        )
+
+
+def slider(options: Iterable[Any], start: Any, *, live: bool = False) -> widgets.SelectionSlider:
+    """Unless drawing is quick enough to be `live`, it waits until the handle is let go."""
+    return widgets.SelectionSlider(options=list(options), value=start, continuous_update=live)
+
+
+def buttons(options: Iterable[str], start: str) -> widgets.ToggleButtons:
+    return widgets.ToggleButtons(options=list(options), value=start, style={"button_width": "auto"})
+
+
+def flipbook(name: str, pages: Mapping[Any, Image], caption: str = "") -> Explorer:
+    """One slider that turns through pictures made beforehand, starting at the last."""
+    if not pages:
+        raise ValueError("a flipbook needs at least one picture")
+    control = slider(pages, [*pages][-1], live=True)
+    return Explorer(lambda **value: (pages[value[name]], caption), {name: control})

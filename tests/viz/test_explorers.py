@@ -1,0 +1,111 @@
+import io
+import re
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from gentools.course import photo
+from gentools.data import split_data
+from gentools.diffusion import GaussianMixture, make_schedule
+from gentools.training import Training
+from gentools.viz import explorers, image_grid
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+CENTRES = torch.tensor([[-1.5, 0], [1.5, 0], [0, 1.5]])
+
+
+@pytest.fixture
+def make(pretrained, digits):
+    pictures = {"photo": photo(), "digit": Image.fromarray(digits.items[2, 0].numpy())}
+    blobs = GaussianMixture(make_schedule("cosine"), CENTRES, std=0.12)
+    return {
+        "denoising": lambda: explorers.denoising_explorer(pretrained),
+        "transform": lambda: explorers.transform_explorer(pictures),
+        "schedule": lambda: explorers.schedule_explorer(digits.items[0]),
+        "ema": explorers.ema_explorer,
+        "rate": explorers.rate_explorer,
+        "sampling": lambda: explorers.sampling_explorer(blobs),
+        "score": lambda: explorers.score_explorer(*split_data(digits, 3000, 500)),
+        "flipbook": lambda: explorers.flipbook("page", pictures),
+    }
+
+
+def numbers(explorer, **values):
+    for name, value in values.items():
+        explorer.controls[name].value = value
+    return [float(number) for number in re.findall(r"(?<!\w)\d+\.?\d*", explorer.caption.value)]
+
+
+@pytest.mark.parametrize(
+    "name", ["denoising", "transform", "schedule", "ema", "rate", "sampling", "score", "flipbook"]
+)
+def test_every_button_draws_with_the_sliders_at_each_extreme_and_every_control_matters(make, name):
+    explorer = make[name]()
+    controls = explorer.controls
+    start = {key: control.value for key, control in controls.items()}
+    sliders = [key for key, control in controls.items() if hasattr(control, "readout")]
+    buttons = [key for key in controls if key not in sliders]
+
+    choices = [{key: option} for key in buttons for option in controls[key].options] or [{}]
+    for choice, end in product(choices, (0, -1)):
+        ends = {key: controls[key].options[end] for key in sliders}
+        picture, caption = explorer.draw(**start | choice | ends)
+        assert np.std(picture) > 0 and not re.search(r"\b(nan|inf)\b", caption)
+
+    for key, control in controls.items():
+        if control.disabled:
+            other, wanted = explorer._needs[key]
+            controls[other].value = wanted
+        assert not control.disabled
+        before, seen = control.value, set()
+        for value in (control.options[0], control.options[-1], before):
+            control.value = value
+            seen.add(bytes(explorer.picture.value))
+        assert len(seen) > 1, key
+
+
+def test_the_denoising_explorer_ends_at_the_models_samples(make, pretrained):
+    explorer = make["denoising"]()
+    numbers(explorer, digit=9, seed=3, step=20)
+    finished, _ = pretrained.sample(5, 9, seed=3)
+    expected = image_grid(torch.cat([finished, finished]), 5, zoom=4)
+    assert np.array_equal(Image.open(io.BytesIO(explorer.picture.value)), expected)
+
+
+def test_the_schedule_explorer_says_when_noise_is_never_reached(make):
+    explorer = make["schedule"]()
+    assert numbers(explorer, time="30%")[:3] == [300, 0.628, 0.778]  # diffusers' alpha-bar is 0.394
+    assert "never" not in explorer.caption.value
+    numbers(explorer, schedule="your betas", T=100)
+    assert "never reaches noise" in explorer.caption.value
+
+
+def test_the_sampling_explorer_measures_how_well_the_points_land(make):
+    explorer = make["sampling"]()
+    landed, _, spread = numbers(explorer, sampler="heun", steps=40)
+    assert landed > 90 and spread == pytest.approx(1, abs=0.15)
+    assert numbers(explorer, steps=1)[0] == 0
+
+
+def test_the_ema_explorer_shows_the_trap_and_the_way_out(make):
+    explorer = make["ema"]()
+    raw, trapped = numbers(explorer, decay=0.9999)
+    assert numbers(explorer, kind="warmup")[1] < raw / 2 < raw < trapped / 2
+
+
+def test_dropping_digits_costs_recall_and_not_precision(make):
+    distance, floor, precision, recall, _ = numbers(make["score"](), digits_dropped=5)
+    assert distance > 5 * floor and recall < 60 and precision > 75
+
+
+def test_a_caption_stays_text():
+    book = explorers.flipbook("page", {1: photo()}, "<b>a & b</b>")
+    assert book.caption.value == "&lt;b&gt;a &amp; b&lt;/b&gt;"
+
+
+def test_the_denoising_explorer_needs_classes(tiny):
+    with pytest.raises(ValueError, match="labels"):
+        explorers.denoising_explorer(Training(tiny, conditional=False).model)
