@@ -22,7 +22,14 @@ def save_animation(
     durations = [max(DENOISING_MS // len(frames), SHORTEST_FRAME_MS)] * len(frames)
     durations[-1] = PAUSE_MS
     buffer = io.BytesIO()
+    # Pillow's optimiser would shift a few grey levels.
     frames[0].save(
-        buffer, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
+        buffer,
+        "GIF",
+        save_all=True,
+        append_images=frames[1:],
+        duration=durations,
+        loop=0,
+        optimize=False,
     )
     write_whole(Path(path), buffer.getvalue())

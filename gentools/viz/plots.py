@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator
 from PIL.Image import Resampling
 from torch import Tensor
 
+from gentools.data import to_uint8
 from gentools.training import Step
 from gentools.viz.figures import COLOURS, Plot
 from gentools.viz.pictures import GAP, image_grid
@@ -49,7 +50,7 @@ def plot_curves(
     for letter in log:
         axes.set(**{f"{letter}scale": "log"})
         _plain_log_ticks(axes.xaxis if letter == "x" else axes.yaxis)
-    axes.legend(frameon=False)
+    axes.legend(edgecolor="none", framealpha=0.9)
     return plot
 
 
@@ -61,7 +62,7 @@ def plot_histograms(values: Mapping[str, Numbers], x_label: str, *, bins: int = 
     for number, (name, array) in enumerate(arrays.items()):
         density, _ = np.histogram(array, edges, density=True)
         axes.stairs(density, edges, linewidth=2, linestyle=DASHES[number % 4], label=name)
-    axes.legend(frameon=False)
+    axes.legend(edgecolor="none", framealpha=0.9)
     return plot
 
 
@@ -70,7 +71,7 @@ def plot_rows(rows: Mapping[str, Tensor], columns: Iterable[object], x_label: st
     names = [str(column) for column in columns]
     if not rows or any(len(row) != len(names) for row in rows.values()):
         raise ValueError(f"{len(names)} columns need rows of {len(names)} pictures each")
-    sheet = image_grid(torch.cat([row.cpu() for row in rows.values()]), len(names))
+    sheet = image_grid(torch.cat([to_uint8(row) for row in rows.values()]), len(names))
     cell_width, cell_height = (sheet.width + GAP) // len(names), (sheet.height + GAP) // len(rows)
     # Enlarging by a whole number keeps every pixel square, and the file small.
     zoom = max(1, min(680 // sheet.width, 132 // cell_width))
@@ -105,7 +106,7 @@ def plot_loss(history: Sequence[Step]) -> Plot:
     axes.plot(middles, means, color=COLOURS[0], linewidth=2, label=f"mean of {window}")
     axes.set_yscale("log")
     _plain_log_ticks(axes.yaxis)
-    axes.legend(frameon=False)
+    axes.legend(edgecolor="none", framealpha=0.9)
     return plot
 
 

@@ -48,6 +48,7 @@ def test_curves_keep_their_values_and_names():
 def test_each_picture_of_a_table_lies_under_its_own_names():
     rows = {"dark": -torch.ones(3, 1, 4, 8), "grey": torch.zeros(3, 1, 4, 8)}
     rows["grey"][2] = 0.5
+    rows["bytes"] = torch.full((3, 1, 4, 8), 60, dtype=torch.uint8)
     plot = plot_rows(rows, "abc", "letter")
     picture, axes = Image.open(io.BytesIO(plot._repr_png_())).convert("L"), plot.axes[0]
 
@@ -57,7 +58,7 @@ def test_each_picture_of_a_table_lies_under_its_own_names():
 
     columns, names = axes.get_xticklabels(), axes.get_yticklabels()
     seen = {row.get_text(): [under(column, row) for column in columns] for row in names}
-    assert seen == {"dark": [0, 0, 0], "grey": [128, 128, 191]}
+    assert seen == {"dark": [0, 0, 0], "grey": [128, 128, 191], "bytes": [60] * 3}
     with pytest.raises(ValueError, match="2 columns"):
         plot_rows(rows, "ab", "letter")
 

@@ -28,7 +28,7 @@ def ema_explorer() -> Explorer:
         axes.plot(weights, color=COLOURS[5], linewidth=0.7, label="the weight")
         axes.plot(averages, color=COLOURS[1], linewidth=2.5, label="its average")
         axes.axhline(1, color="black", linestyle="--", linewidth=1, label="the best value")
-        axes.set_ylim(-0.35, 1.9)
+        axes.set(ylim=(-0.35, 1.9), yticks=(0, 0.5, 1, 1.5))
         axes.legend(loc="lower right", ncols=3, frameon=False)
         raw, smooth = (np.abs(np.array(x[STEPS // 2 :]) - 1).mean() for x in (weights, averages))
         return plot.picture(), (
