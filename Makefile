@@ -36,7 +36,7 @@ test-colab: $(READY)
 	$(BIN)/pytest tests/viz
 	$(MAKE) test-notebooks
 
-# A widget cannot live without a kernel, so its state and its cell's output are not stored.
+# A widget cannot live without a kernel, so its state is not stored, and its cell is tagged.
 ONLY ?= notebooks/*.ipynb
 notebooks: export GENTOOLS_PROFILE = laptop
 notebooks: export GENTOOLS_RUNS = $(SCRATCH)/runs
@@ -47,7 +47,7 @@ notebooks: $(READY)
 	$(BIN)/jupyter nbconvert --inplace --execute $(ONLY) \
 		--ExecutePreprocessor.store_widget_state=False --ExecutePreprocessor.record_timing=False
 	$(BIN)/jupyter nbconvert --inplace --coalesce-streams $(ONLY) \
-		--TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_all_outputs_tags=widget
+		--TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_all_outputs_tags=not-stored
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/one_minute.py mnist fashion-mnist

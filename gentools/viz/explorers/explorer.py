@@ -1,5 +1,6 @@
 """Controls above a picture that follows them."""
 
+import gc
 import html
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -36,6 +37,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         layout = {"align_items": "flex-start", "max_width": "820px"}
         super().__init__([panel, self.picture, self.caption], layout=layout)
         self._redraw()
+        _spare_old_objects()
 
     def still(self, **values: Any) -> Image:
         """The picture for these values, for readers who have no running notebook."""
@@ -53,6 +55,14 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             png_bytes(picture, quick=True),
             html.escape(caption),
         )
+
+
+def _spare_old_objects() -> None:
+    """Now and then a redraw sets off a garbage collection, which would spend half a second going
+    through the imported libraries. So collect now, and skip the survivors until next time."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def slider(options: Iterable[Any], start: Any, *, live: bool = False) -> widgets.SelectionSlider:
