@@ -108,7 +108,7 @@ def test_eval_scores_a_run_and_each_form_of_its_samples_alike(gentools):
     drawing = "pretrained-digits --n 70 --steps 4 --seed 2"
     of_run = scores(drawing)
     assert (of_run["features"], of_run["n"]) == ("digit-classifier", 70)
-    assert of_run["accuracy"] > 0.8 and of_run["frechet"] > of_run["floor"] > 0
+    assert of_run["accuracy"] > 0.8 and 0 < of_run["frechet"] < 2 * of_run["floor"]
     for out in ("a.npz", "a.npy", "folder"):
         gentools(f"sample {drawing} --out {out}")
         found = scores(out)

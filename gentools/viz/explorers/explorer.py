@@ -30,10 +30,10 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self.caption = widgets.HTML()
         for name, control in controls.items():
             control.description = name.replace("_", " ")
-            control.style.description_width = "110px"
-            control.layout.width = "auto" if isinstance(control, widgets.ToggleButtons) else "380px"
+            control.style.description_width = "100px"
+            control.layout.width = "100%" if isinstance(control, widgets.ToggleButtons) else "370px"
             control.observe(self._redraw, names="value")
-        panel = widgets.Box([*controls.values()], layout={"flex_flow": "row wrap"})
+        panel = widgets.Box([*controls.values()], layout={"flex_flow": "row wrap", "width": "100%"})
         layout = {"align_items": "flex-start", "max_width": "820px"}
         super().__init__([panel, self.picture, self.caption], layout=layout)
         self._redraw()
