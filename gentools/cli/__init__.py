@@ -1,5 +1,6 @@
 """The `gentools` command. Each subcommand is a module here, with a function `run`."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from gentools.cli.parser import parse
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake ends in a short message, not in a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console lacks must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse(argv)
     # Imported only now, so that `--help` and a mistyped flag need not wait for torch.
     command = import_module(f"gentools.cli.{arguments.pop('command')}")

@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import subprocess
@@ -131,3 +132,11 @@ def test_own_photos_from_data_to_eval(gentools, digits, quick_classifier):
     assert load_data("a.npz").labels.tolist() == [1, 1]
     status, out, _ = gentools("eval run --data photos --n 8 --steps 2")
     assert status == 0 and "at (1, 8, 8), in classifier features" in out and "FID" not in out
+
+
+def test_a_name_that_the_console_cannot_show_stops_nothing(gentools, tiny_npz, monkeypatch):
+    tiny_npz.rename("数字.npz")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        assert gentools("train --data 数字.npz --out run --steps 1").status == 0
+    assert steps_taken("run") == 1
