@@ -1,6 +1,12 @@
 """Many independent random streams from one seed."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+CPU = torch.device("cpu")
 
 
 def derive_seed(seed: int, purpose: str, index: int) -> int:
@@ -11,3 +17,12 @@ def derive_seed(seed: int, purpose: str, index: int) -> int:
     """
     start = random.Random(f"{seed} {purpose}").getrandbits(32)
     return (start + index) % 2**32
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed torch's random numbers inside the block, and leave those outside it undisturbed."""
+    on_cpu = device.type == "cpu"
+    with torch.random.fork_rng([] if on_cpu else [device], device_type=device.type):
+        (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed)
+        yield

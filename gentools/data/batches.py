@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gentools._arguments import require_count
-from gentools._seeds import derive_seed
+from gentools._seeds import derive_seed, seeded
 from gentools.data.dataset import Dataset
 from gentools.data.transforms import random_flip
 
@@ -83,7 +83,6 @@ class Batches:
             indices = torch.arange(start, start + length) % len(self._data)
         else:
             indices = self._shuffled.take(start, length)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(self._seed, "batch", start))
+        with seeded(derive_seed(self._seed, "batch", start)):
             x0, label = self._data[indices]
             return random_flip(x0) if self._flip else x0, label

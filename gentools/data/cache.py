@@ -57,13 +57,14 @@ def cached(
     """The set made from `source`, decoded again only if its `state` is not what it was."""
     folder = cache_folder() / "pictures"
     folder.mkdir(parents=True, exist_ok=True)
-    entry = folder / f"{digest(FORMAT, source)}-{digest(state)}"
-    with FileLock(folder / f".{digest(FORMAT, source)}.lock"):  # one process decodes; others wait
+    key = digest(FORMAT, source)
+    entry = folder / f"{key}-{digest(state)}"
+    with FileLock(folder / f".{key}.lock"):  # one process decodes; others wait
         with suppress(OSError, ValueError, KeyError, TypeError):  # absent or damaged
             return _read(entry, name)
         with decode() as decoding:
             _write(entry, name, decoding)
-        for path in folder.glob(f"{digest(FORMAT, source)}-*"):
+        for path in folder.glob(f"{key}-*"):
             if path.stem != entry.name:
                 with suppress(PermissionError):  # Windows keeps a file that is still mapped
                     path.unlink()

@@ -81,10 +81,15 @@ def to_picture(pixels: Pixels) -> Image.Image:
     return Image.fromarray(channels_last[..., 0] if len(pixels) == 1 else channels_last)
 
 
-def _fit_all(images: Tensor, frame: Frame) -> Tensor:
+def checked_pixels(images: Tensor) -> Tensor:
+    """A batch of pictures as uint8, refusing any other shape."""
     if images.ndim != 4 or images.shape[1] not in (1, 3) or images.numel() == 0:
         raise ValueError(f"expected pictures (n, 1 or 3, height, width), not {tuple(images.shape)}")
-    pixels = to_uint8(images)
+    return to_uint8(images)
+
+
+def _fit_all(images: Tensor, frame: Frame) -> Tensor:
+    pixels = checked_pixels(images)
     if frame.shape(pixels.shape[1:]) == pixels.shape[1:]:
         return pixels
     return torch.from_numpy(np.stack([frame.fit(to_picture(each)) for each in pixels.numpy()]))

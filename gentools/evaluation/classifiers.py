@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, interpolate, pad
 from tqdm import tqdm
 
 from gentools._places import ASSETS
+from gentools._seeds import seeded
 from gentools.data import Dataset, to_channels, to_float, to_uint8
 from gentools.data.subsets import shuffled_rows
 from gentools.evaluation.features import Features, remembered, version_of
@@ -94,8 +95,7 @@ def _square(images: Tensor) -> Tensor:
 
 @torch.enable_grad()
 def _train(data: Dataset, classes: tuple[int, ...]) -> dict[str, Tensor]:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0):
         network = Classifier(data.shape[0], len(classes) or 4)
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
         rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, STEPS)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from gentools._seeds import seeded
+
 KID_SUBSETS, KID_SUBSET_SIZE = 20, 1000
 
 
@@ -21,9 +23,8 @@ class _AlreadyFeatures(nn.Identity):
 @contextmanager
 def _repeatably() -> Iterator[None]:
     """torchmetrics shuffles with the global generator, and warns that it keeps the features."""
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+    with seeded(0), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*will save all extracted features")
-        torch.default_generator.manual_seed(0)
         yield
 
 

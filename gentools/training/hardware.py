@@ -1,7 +1,4 @@
-"""In what precision a device computes, and with which random numbers."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""In what precision a device computes."""
 
 import torch
 
@@ -17,12 +14,3 @@ def pick_precision(name: str, device: torch.device) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         automatic = torch.bfloat16 if native else torch.float16
     return choose("precision", name, {"auto": automatic, **PRECISIONS})
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's random numbers inside the block, and leave those outside it undisturbed."""
-    on_cpu = device.type == "cpu"
-    with torch.random.fork_rng([] if on_cpu else [device], device_type=device.type):
-        (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed)
-        yield

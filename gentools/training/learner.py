@@ -6,12 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gentools._seeds import derive_seed
+from gentools._seeds import derive_seed, seeded
 from gentools.diffusion import diffusion_loss
 from gentools.diffusion.denoisers import ANY_CLASS
 from gentools.training.config import RunConfig
 from gentools.training.ema import EMA
-from gentools.training.hardware import seeded
 from gentools.training.networks import OwnNetwork
 from gentools.training.optimiser import make_optimiser
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import torch
 
 from gentools._devices import pick_device
-from gentools._seeds import derive_seed
+from gentools._seeds import derive_seed, seeded
 from gentools.data import Dataset, random_flip
 from gentools.data.batches import Shuffled
 from gentools.training.checkpoints import save_checkpoint
 from gentools.training.config import RunConfig
-from gentools.training.hardware import pick_precision, seeded
+from gentools.training.hardware import pick_precision
 from gentools.training.interrupts import uninterrupted
 from gentools.training.learner import Learner
 from gentools.training.optimiser import rate_factor, scale_rates

@@ -12,20 +12,10 @@ from torch.nn.functional import pad
 
 from gentools._arguments import require_count
 from gentools._files import write_whole
-from gentools.data import to_uint8
+from gentools.data.transforms import checked_pixels, to_picture
 
 GAP = 1  # pixels between the cells of a grid
 WHITE = 255
-
-
-def _pixels(images: Tensor) -> Tensor:
-    if images.ndim != 4 or images.shape[1] not in (1, 3) or images.numel() == 0:
-        raise ValueError(f"expected pictures (n, 1 or 3, height, width), not {tuple(images.shape)}")
-    return to_uint8(images)
-
-
-def _picture(pixels: Tensor) -> Image.Image:
-    return Image.fromarray(rearrange(pixels, "c h w -> h w c").squeeze(2).contiguous().numpy())
 
 
 def png_bytes(picture: Image.Image, *, quick: bool = False) -> bytes:
@@ -47,7 +37,7 @@ def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
 
 def image_grid(images: Tensor, columns: int | None = None, *, zoom: int = 1) -> Image.Image:
     """Lay pictures out row by row, about square unless told, each pixel `zoom` pixels wide."""
-    pixels = _pixels(images)
+    pixels = checked_pixels(images)
     columns = math.ceil(math.sqrt(len(pixels))) if columns is None else columns
     require_count("columns", columns)
     require_count("zoom", zoom)
@@ -55,7 +45,7 @@ def image_grid(images: Tensor, columns: int | None = None, *, zoom: int = 1) -> 
     blanks = -len(pixels) % columns
     cells = pad(pixels, (0, GAP, 0, GAP, 0, 0, 0, blanks), value=WHITE)
     sheet = rearrange(cells, "(row column) c h w -> c (row h) (column w)", column=columns)
-    picture = _picture(sheet[:, :-GAP, :-GAP])
+    picture = to_picture(sheet[:, :-GAP, :-GAP].numpy())
     return picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST)
 
 
@@ -70,5 +60,5 @@ def save_images(paths: Sequence[str | Path], images: Tensor) -> None:
     """Write each picture as a PNG file of its own."""
     if len(paths) != len(images):
         raise ValueError(f"{len(images)} pictures need {len(images)} paths, not {len(paths)}")
-    for path, pixels in zip(paths, _pixels(images), strict=True):
-        write_whole(Path(path), png_bytes(_picture(pixels)))
+    for path, pixels in zip(paths, checked_pixels(images).numpy(), strict=True):
+        write_whole(Path(path), png_bytes(to_picture(pixels)))

@@ -1,5 +1,7 @@
 """Spoil real digits on purpose, and see which score notices."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, pad
@@ -32,12 +34,13 @@ def score_explorer(stand_ins: Dataset, real: Dataset) -> Explorer:
         pixels = to_uint8(_blurred(x, blur) + noise * eps[:samples])
         found, floor = measure(digit_features(pixels)), floors[samples]
 
+        longest = 50 if found[0] <= 50 else 100 * math.ceil(found[0] / 100)
         plot = Plot.fixed(8, 3.3)
         plot.paste(plot.panel((0.01, 0.56, 0.98, 0.42)), image_grid(pixels[:32], 16))
         for i, name in enumerate(["Frechet distance", "precision", "recall"]):
             axes = plot.panel((0.1 + 0.3 * i, 0.16, 0.25, 0.34), name)
             axes.barh([1, 0], [found[i], floor[i]], color=[COLOURS[0], FAINT])
-            end = 1 if i else max(50, 100 * round(found[0] / 100 + 0.5) * (found[0] > 50))
+            end = 1 if i else longest
             axes.set(xlim=(0, end), xticks=(0, end / 2, end), yticks=[])
             if i == 0:
                 axes.set_yticks([1, 0], ["these", "unspoilt"])
