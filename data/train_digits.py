@@ -10,7 +10,7 @@ from gentools.training import Training
 from gentools.training.loading import BUNDLED
 from gentools.viz import progress_bar
 
-STEPS = 10_000
+STEPS = 20_000
 
 
 def main() -> None:

@@ -6,11 +6,13 @@ from typing import Any
 
 import yaml
 
+from gentools._arguments import choose
 from gentools.cli.user_code import UserCode
 from gentools.training.settings import BUDGETS, require_setting
 
 TEXT = {"data", "out", "split", "crop", "device", "precision"}
-WHOLE_NUMBERS = {"size", "channels"}
+WHOLE_NUMBERS = {"size", "channels", "preview_every", "score_every"}
+SWITCHES = {"compile"}
 MAY_BE_CODE = {"data", "model", "schedule"}
 
 
@@ -49,7 +51,7 @@ def read_config(path: Path) -> dict[str, Any]:
         try:
             if name in found:
                 raise ValueError(f"{name} is set twice")
-            require_setting(name, others=TEXT | WHOLE_NUMBERS)
+            require_setting(name, others=TEXT | WHOLE_NUMBERS | SWITCHES)
             found[name] = _value(name, value, path)
         except (ValueError, yaml.YAMLError) as error:
             raise ValueError(
@@ -65,6 +67,8 @@ def _value(name: str, node: yaml.Node, path: Path) -> object:
         raise ValueError("expected `name: value`, with a single value")
     if node.tag.endswith(":null"):
         return None
+    if name in SWITCHES:
+        return choose(f"value of {name}", node.value.lower(), Loader.bool_values)
     if name in WHOLE_NUMBERS and not node.value.isdecimal():
         raise ValueError(f"{name} must be a whole number, not {node.value!r}")
     return int(node.value) if name in WHOLE_NUMBERS else node.value

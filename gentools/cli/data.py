@@ -43,7 +43,7 @@ def _write(out: Path, data: Dataset) -> None:
     elif out.suffix.lower() == ".npz":
         save_npz(out, data.items, data.labels)
     else:
-        from gentools.cli.sample import save_picture  # brings matplotlib, which is slow to import
+        from gentools.viz.samples import save_samples  # brings matplotlib, which is slow to import
 
         shown = subset(data, min(len(data), PREVIEWED)) if data.kind == "pictures" else data
-        save_picture(out, shown.items, None if data.kind == "pictures" else data.labels)
+        save_samples(out, shown.items, None if data.kind == "pictures" else data.labels)

@@ -18,7 +18,7 @@ def run(out: Path = Path("runs/demo"), seconds: float | None = None) -> None:
         seconds = by_profile(ci=3, laptop=60, gpu=60)
     digits = load_data("mnist-5k")
     training = Training(digits, out, seconds=seconds)
-    train(training, out)
+    train(training, out, preview_every=0)
 
     print(f"Drawing {n:,} digits...", flush=True)
     images, labels = training.model.sample(n)

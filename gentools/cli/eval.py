@@ -7,19 +7,25 @@ from typing import Any
 from gentools.cli.config_file import read_config
 from gentools.cli.data import data_from
 from gentools.cli.sample import drawing, own_network
+from gentools.cli.teamwork import as_team
 from gentools.data import Dataset, load_data, to_uint8
 from gentools.data.sources import BUILT_IN, DOWNLOADED, SUFFIXES
-from gentools.evaluation import score
+from gentools.evaluation import Score, score
 from gentools.interop.pipelines import INDEX
+from gentools.parallel import Team
 from gentools.training import load_model
 
 FOR_DATA = {"data", "split", "size", "channels", "crop"}
 FOR_SCORE = {"features", "weights", "reference"}
 
 
-def run(
-    source: str, json: bool = False, device: str = "auto", config: Path | None = None, **flags: Any
-) -> None:
+def run(source: str, json: bool = False, device: str = "auto", **flags: Any) -> None:
+    with as_team(device) as team:
+        result = _score(source, device, team, **flags)
+        print(result.to_json() if json else result)
+
+
+def _score(source: str, device: str, team: Team, config: Path | None = None, **flags: Any) -> Score:
     chosen = (read_config(config) if config else {}) | flags
     about_real = {name: chosen[name] for name in FOR_DATA & chosen.keys()}
     scoring = {name: flags[name] for name in FOR_SCORE & flags.keys()}
@@ -34,7 +40,7 @@ def run(
         about_real.setdefault("channels", shape[0])
         samples = (
             Dataset(to_uint8(images), labels, source, model.class_names)
-            for images, labels in drawing(model, sampling.pop("n", 1000), **sampling)
+            for images, labels in drawing(model, sampling.pop("n", 1000), team, **sampling)
         )
     elif sampling:
         flag = next(iter(sampling)).replace("_", "-")
@@ -45,8 +51,7 @@ def run(
 
     if len(shape) == 3 and shape[1] == shape[2]:
         about_real.setdefault("size", shape[1])
-    result = score(samples, data_from(about_real), device=device, **scoring)
-    print(result.to_json() if json else result)
+    return score(samples, data_from(about_real), device=device, team=team, **scoring)
 
 
 def _is_model(source: str) -> bool:

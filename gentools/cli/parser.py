@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from gentools import __version__
 
+BOTH = argparse.BooleanOptionalAction
 DEVICE = "auto (default), cpu, cuda or mps"
 SOURCE = (
     "a folder or .zip of pictures, an .npz or .npy file, or mnist, fashion-mnist, cifar10, stl10, "
@@ -28,7 +29,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     parser = Parser(prog="gentools", description="Train diffusion models and sample from them.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for declare in (_demo, _lab, _train, _sample, _eval, _data, _export):
+    for declare in (_demo, _lab, _train, _sample, _eval, _plot, _data, _export):
         name = declare.__name__.lstrip("_")
         declare(commands.add_parser(name, help=declare.__doc__, description=declare.__doc__))
 
@@ -69,10 +70,18 @@ def _train(parser: Parser) -> None:
     budget("--steps", type=int, metavar="N", help="train for N steps in all")
     budget("--seconds", type=float, metavar="S", help="train for S seconds in all (default: 60)")
     add("--seed", type=int, metavar="K", help="for the weights, order and noise (default: 0)")
-    add("--batch-size", type=int, metavar="B", help="items a step (default: by model)")
+    add("--batch-size", type=int, metavar="B", help="items a step, over all processes")
     add("--checkpoint-every", type=int, metavar="N", help="steps between saves (default: 500)")
     add("--model", metavar="NAME", help="unet-small, unet-large, diffusers-unet or mlp")
-    add("--flip", action=argparse.BooleanOptionalAction, help="mirror at random (default: no)")
+    add("--flip", action=BOTH, help="mirror at random (default: no)")
+    add("--accumulate", type=int, metavar="K", help="cut each batch into K parts, to save memory")
+    add("--schedule", metavar="NAME", help="cosine (default), linear, sigmoid, zero-snr, edm, flow")
+    add("--init", metavar="FILE", help="start from these weights: a run, .safetensors or .pt")
+    add("--strict", action=BOTH, help="refuse an --init that fits only in part (default: yes)")
+    add("--freeze", metavar="PARTS", help="parts not to train, such as stem,down")
+    add("--preview-every", type=int, metavar="N", help="steps between sample grids (default: 500)")
+    add("--score-every", type=int, metavar="N", help="steps between scores (default: 0, never)")
+    add("--compile", action=BOTH, help="use torch.compile (default: no)")
     add("--precision", metavar="P", help="auto (default), fp32, bf16 or fp16")
     add("--device", metavar="D", help=DEVICE)
     add("--config", type=_path, metavar="FILE", help="these and more settings, as YAML; flags win")
@@ -102,6 +111,13 @@ def _eval(parser: Parser) -> None:
     add("--json", action="store_true", help="print the scores as JSON")
     _loading_flags(parser)
     _drawing_flags(parser, default_n=1000)
+
+
+def _plot(parser: Parser) -> None:
+    """Plot the loss, rate, speed and scores of runs, finished or not."""
+    add = parser.add_argument
+    add("runs", nargs="+", type=_path, metavar="RUN", help="one run's folder, or several")
+    add("--out", type=_path, metavar="FILE", help="a .png (default: curves.png in the first run)")
 
 
 def _data(parser: Parser) -> None:
@@ -138,6 +154,7 @@ def _drawing_flags(parser: Parser, default_n: int) -> None:
     add("--eta", type=float, help="for ddim, the share of fresh noise, 0 (default) to 1")
     add("--variance", metavar="NAME", help="for ddpm, small (default) or large")
     add("--guidance", type=float, metavar="W", help="1 is off (default: 1.6 for labelled pictures)")
+    add("--interval", type=float, nargs=2, metavar="U", help="guide between these shares of noise")
     add("--seed", type=int, metavar="K", help="which samples (default: 0)")
     add("--batch-size", type=int, metavar="B", help="samples at a time; does not change them")
     add("--device", metavar="D", help=DEVICE)

@@ -1,6 +1,7 @@
 """`gentools sample`."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,15 @@ from tqdm import tqdm
 
 from gentools._arguments import require_count
 from gentools.cli.config_file import read_config
+from gentools.cli.teamwork import as_team
 from gentools.cli.user_code import UserCode
 from gentools.data import save_npz, to_uint8
 from gentools.data.dataset import MOST_IN_MEMORY
 from gentools.data.npy import write_npy
+from gentools.parallel import Team
 from gentools.training import Model, load_model
-from gentools.viz import plot_points, save_animation, save_grid, save_images
+from gentools.viz import save_animation, save_images
+from gentools.viz.samples import columns_for, save_samples
 
 FOLDER = "a folder"
 OUTPUTS = {
@@ -34,8 +38,15 @@ def run(
     config: Path | None = None,
     **options: Any,
 ) -> None:
-    model = load_model(source, device=device, network=own_network(config))
-    form = FOLDER if out.is_dir() or not out.suffix else out.suffix.lower()
+    with as_team(device) as team:
+        _write(
+            load_model(source, device=device, network=own_network(config)), out, n, team, options
+        )
+        print(f"Wrote {n:,} samples to {out}")
+
+
+def _write(model: Model, out: Path, n: int, team: Team, options: dict[str, Any]) -> None:
+    form = team.led(lambda: FOLDER if out.is_dir() or not out.suffix else out.suffix.lower())
     if form not in OUTPUTS[model.kind]:
         raise ValueError(
             f"cannot write {form}; {model.kind} go to {', '.join(OUTPUTS[model.kind])}"
@@ -45,24 +56,26 @@ def run(
     labels = model.labels(n, options.get("label"))
 
     def stored() -> Iterator[Tensor]:
-        for items, _ in drawing(model, n, **options):
+        for items, _ in drawing(model, n, team, **options):
             yield to_uint8(items) if model.kind == "pictures" else items
 
-    if form == ".png":
-        save_picture(out, torch.cat([*stored()]), labels)
+    if form == FOLDER:
+        team.led(lambda: _require_no_strays(out, n))
+    if not team.leads:  # it draws its share, and writes nothing
+        deque(() if form == ".gif" else stored(), maxlen=0)
+    elif form == ".png":
+        save_samples(out, torch.cat([*stored()]), labels)
     elif form == ".npz":
         save_npz(out, torch.cat([*stored()]), labels)
     elif form == ".npy":
         write_npy(out, (n, *model.shape), stored(), labels)
     elif form == ".gif":
         options.pop("batch_size", None)  # a film shows all of its samples at once
-        save_animation(out, model.trajectory(n, **options), _columns(n, labels))
+        save_animation(out, model.trajectory(n, **options), columns_for(n, labels))
     else:
-        _require_no_strays(out, n)
         paths = (out / _file_name(index) for index in range(n))
         for images in stored():
             save_images([next(paths) for _ in images], images)
-    print(f"Wrote {n:,} samples to {out}")
 
 
 def own_network(config: Path | None) -> UserCode | None:
@@ -71,27 +84,15 @@ def own_network(config: Path | None) -> UserCode | None:
     return model if isinstance(model, UserCode) else None
 
 
-def drawing(model: Model, n: int, **options: Any) -> Iterator[tuple[Tensor, Tensor | None]]:
+def drawing(
+    model: Model, n: int, team: Team, **options: Any
+) -> Iterator[tuple[Tensor, Tensor | None]]:
     """`model.batches`, with a progress bar if it takes a while."""
-    with tqdm(desc="drawing", total=n, delay=2, disable=None, leave=False) as bar:
-        for items, labels in model.batches(n, **options):
+    hidden = None if team.leads else True
+    with tqdm(desc="drawing", total=n, delay=2, disable=hidden, leave=False) as bar:
+        for items, labels in model.batches(n, team=team, **options):
             bar.update(len(items))
             yield items, labels
-
-
-def save_picture(path: Path, items: Tensor, labels: Tensor | None) -> None:
-    """Points as a scatter plot, and pictures as a grid."""
-    if items.ndim == 2:
-        plot_points(items, labels).save(path)
-    else:
-        save_grid(path, items, _columns(len(items), labels))
-
-
-def _columns(n: int, labels: Tensor | None) -> int:
-    """About square, and with each column in one class unless there are very many."""
-    classes = 1 if labels is None else len(labels.unique())
-    cycle = classes if classes <= 20 else 1
-    return min(n, cycle * math.ceil(math.sqrt(n) / cycle))
 
 
 def _file_name(index: int) -> str:

@@ -62,22 +62,32 @@ class Guided(Denoiser):
     """Classifier-free guidance (Ho and Salimans 2022): exaggerate what the label changes.
 
     A scale of 0 ignores the label, 1 is the denoiser as it was, and more trades variety for
-    typical members of the class.
+    typical members of the class. It acts only while the noise's share, `sigma / (alpha + sigma)`,
+    is within `interval` (Kynkaanniemi et al. 2024); outside that, a step costs half as much.
     """
 
-    def __init__(self, denoiser: Denoiser, scale: float) -> None:
+    def __init__(
+        self, denoiser: Denoiser, scale: float, interval: tuple[float, float] = (0, 1)
+    ) -> None:
+        if len(interval) != 2 or not 0 <= interval[0] <= interval[1] <= 1:
+            raise ValueError(f"an interval is (low, high), both from 0 to 1, not {interval}")
         if not math.isfinite(scale):
             raise ValueError(f"guidance must be a finite number, not {scale}")
         self.denoiser = denoiser
         self.schedule = denoiser.schedule
         self.scale = scale
+        self.interval = interval
 
     def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
         x0, eps = self.denoiser(x, t, label)
-        if label is None or self.scale == 1:
+        alpha, sigma = self.schedule.alpha_sigma(t)
+        share = sigma / (alpha + sigma)
+        inside = (self.interval[0] <= share) & (share <= self.interval[1])
+        if label is None or self.scale == 1 or not inside.any():
             return x0, eps
+        scale = per_item(1 + (self.scale - 1) * inside.double(), x)
         x0_any, eps_any = self.denoiser(x, t, None)
-        return x0_any + self.scale * (x0 - x0_any), eps_any + self.scale * (eps - eps_any)
+        return x0_any + scale * (x0 - x0_any), eps_any + scale * (eps - eps_any)
 
 
 class Clipped(Denoiser):

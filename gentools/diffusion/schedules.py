@@ -47,9 +47,13 @@ class Schedule(ABC):
         alpha, sigma = self.alpha_sigma(t)
         return per_item(alpha, x0) * x0 + per_item(sigma, x0) * eps
 
-    def draw_times(self, n: int, distribution: str = "uniform") -> Tensor:
-        """Random times to train at. Logit-normal ones favour the middle, where shapes form."""
-        return self._time_at_fraction(choose("time distribution", distribution, TIMES)(n))
+    def draw_times(self, n: int, distribution: str = "uniform", shift: float = 0) -> Tensor:
+        """Random times to train at. Logit-normal ones favour the middle, where shapes form.
+
+        A positive `shift` moves them toward noise, and a negative one toward data.
+        """
+        u = choose("time distribution", distribution, TIMES)(n)
+        return self._time_at_fraction((u.logit() + shift).sigmoid() if shift else u)
 
     def grid(self, steps: int, spacing: str = "uniform") -> Tensor:
         """The times that a sampler visits: strictly decreasing, starting at the noisiest."""

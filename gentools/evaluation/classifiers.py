@@ -15,6 +15,7 @@ from gentools.data import Dataset, to_channels, to_float, to_uint8
 from gentools.data.subsets import shuffled_rows
 from gentools.evaluation.features import Features, remembered, version_of
 from gentools.models.classifier import Classifier
+from gentools.parallel.team import ALONE, Team
 
 STEPS, BATCH, SIDE = 800, 64, 32
 
@@ -71,11 +72,11 @@ def holds_digits(data: Dataset) -> bool:
     return bool((read_digits(data.items[rows]) == data.labels[rows]).float().mean() > 0.9)
 
 
-def own_classifier(data: Dataset) -> Features:
+def own_classifier(data: Dataset, team: Team = ALONE) -> Features:
     """Trained to name the classes of `data`, or without any, to say which way up a picture is."""
     classes = data.classes if len(data.classes) > 1 else ()
     recipe = "classifier", STEPS, BATCH, SIDE, data.shape, data.fingerprint()
-    weights = remembered(recipe, lambda: _train(data, classes))
+    weights = team.led(lambda: remembered(recipe, lambda: _train(data, classes)))
     return _features("classifier" if classes else "rotation-classifier", weights, _square, classes)
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import safetensors.torch
 import torch
@@ -13,6 +14,7 @@ from tqdm import tqdm
 from gentools._files import write_whole
 from gentools._places import cache_folder
 from gentools.data.cache import digest
+from gentools.parallel.team import ALONE, Team
 
 FORMAT = 1
 
@@ -29,23 +31,36 @@ class Features:
     batch_size: int = 32
 
     @torch.no_grad()
-    def of(self, parts: Iterable[Tensor], total: int | None = None) -> Tensor:
+    def of(self, parts: Iterable[Tensor], total: int | None = None, team: Team = ALONE) -> Tensor:
         """The features of every picture in `parts`. The pictures themselves are not kept."""
-        found = []
-        with tqdm(desc=self.name, total=total, delay=2, disable=None, leave=False) as bar:
-            for batch in (batch for part in parts for batch in part.split(self.batch_size)):
-                found.append(self.embed(batch).float().cpu().clone())
+
+        def embed(batch: Tensor, share: range) -> Tensor:
+            return self.embed(batch[share.start : share.stop]).float().cpu()
+
+        found, size = [], self.batch_size * team.size
+        hidden = None if team.leads else True
+        with tqdm(desc=self.name, total=total, delay=2, disable=hidden, leave=False) as bar:
+            for batch in (batch for part in parts for batch in part.split(size)):
+                found.append(team.sharded(partial(embed, batch), len(batch)))
                 bar.update(len(batch))
         return torch.cat(found) if found else torch.empty(0)
 
 
-def remembered(key: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+def remembered(
+    key: object, compute: Callable[[], dict[str, Tensor]], team: Team = ALONE
+) -> dict[str, Tensor]:
     """Tensors that are computed once, and kept on disk under everything that they depend on."""
     path = cache_folder() / "features" / f"{digest(FORMAT, key)}.safetensors"
-    with suppress(FileNotFoundError, safetensors.SafetensorError):
-        return safetensors.torch.load(path.read_bytes())
+
+    def read() -> dict[str, Tensor]:
+        with suppress(FileNotFoundError, safetensors.SafetensorError):
+            return safetensors.torch.load(path.read_bytes())
+        return {}
+
+    if tensors := team.led(read):
+        return tensors
     tensors = {name: tensor.cpu().contiguous() for name, tensor in compute().items()}
-    write_whole(path, safetensors.torch.save(tensors))
+    team.led(lambda: write_whole(path, safetensors.torch.save(tensors)))
     return tensors
 
 

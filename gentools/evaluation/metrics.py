@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from gentools._seeds import seeded
 
 KID_SUBSETS, KID_SUBSET_SIZE = 20, 1000
+# Among several processes, torchmetrics would pool their features and so count each one again.
+UNPOOLED: dict[str, Any] = {"sync_on_compute": False}
 
 
 class _AlreadyFeatures(nn.Identity):
@@ -50,7 +53,7 @@ def frechet_distance(a: Tensor, b: Tensor) -> float:
             "much too large; use more samples",
             stacklevel=1,
         )
-    metric = FrechetInceptionDistance(feature=_AlreadyFeatures(features))
+    metric = FrechetInceptionDistance(feature=_AlreadyFeatures(features), **UNPOOLED)
     metric.update(a, real=True)
     metric.update(b, real=False)
     return max(float(metric.compute()), 0.0)  # rounding can dip below 0
@@ -63,7 +66,9 @@ def kernel_distance(a: Tensor, b: Tensor) -> float:
     a, b = _checked(a, b, least=2)
     size = min(len(a), len(b), KID_SUBSET_SIZE)
     with _repeatably():
-        metric = KernelInceptionDistance(_AlreadyFeatures(a.shape[1]), KID_SUBSETS, size)
+        metric = KernelInceptionDistance(
+            _AlreadyFeatures(a.shape[1]), KID_SUBSETS, size, **UNPOOLED
+        )
         metric.update(a, real=True)
         metric.update(b, real=False)
         return float(metric.compute()[0])
@@ -76,7 +81,7 @@ def inception_score(logits: Tensor) -> float:
     logits, _ = _checked(logits, logits, least=2)
     splits = min(10, max(1, len(logits) // 5000))  # the standard ten, at the standard 50,000
     with _repeatably(), warnings.catch_warnings(action="ignore"):  # one split has no spread
-        metric = InceptionScore(_AlreadyFeatures(logits.shape[1]), splits)
+        metric = InceptionScore(_AlreadyFeatures(logits.shape[1]), splits, **UNPOOLED)
         metric.update(logits)
         return float(metric.compute()[0])
 

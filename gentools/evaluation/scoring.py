@@ -21,6 +21,7 @@ from gentools.evaluation.nearest import nearest_real
 from gentools.evaluation.pretrained import dinov2, inception
 from gentools.evaluation.report import Measures, Score
 from gentools.evaluation.stream import Batch, Stream
+from gentools.parallel.team import ALONE, Team
 
 FEWEST = 4  # precision and recall need each picture's third neighbour
 MOST_SEARCHED, MOST_PAIRED = 1000, 10_000  # for the nearest picture, and for precision and recall
@@ -34,12 +35,14 @@ def score(
     weights: str | Path | None = None,
     reference: int | None = None,
     device: str = "auto",
+    team: Team = ALONE,
 ) -> Score:
     """Compare `samples` with `real`: `score(model.sample(1000), data)`.
 
     `samples` are pictures, a pair of pictures and labels, a `Dataset`, or a stream of batches.
     `features` is "digit-classifier", "classifier", "dinov2" or "inception", and `weights` is a
     local copy of one of the last two. `reference` uses only that many of the real pictures.
+    With a `team`, every process passes the same samples, and finds the features of its share.
     """
     if real.kind != "pictures":
         raise ValueError(f"scores are for pictures, and {real.name} holds {real.kind}")
@@ -50,13 +53,14 @@ def score(
         raise ValueError(f"scoring needs at least {2 * FEWEST} real pictures, not {len(rows)}")
 
     stream = Stream(samples, real, keep=MOST_SEARCHED)
-    space = _feature_space(features, real, pick_device(device), weights)
-    made = space.of(stream)
+    space = _feature_space(features, real, pick_device(device), weights, team)
+    made = space.of(stream, team=team)
     if len(made) < FEWEST:
         raise ValueError(f"scoring needs at least {FEWEST} samples, not {len(made)}")
-    parts = (real.items[part] for part in rows.split(space.batch_size))
+    parts = (real.items[part] for part in rows.split(space.batch_size * team.size))
     key = space.name, space.version, real.shape, real.fingerprint(), reference
-    genuine = remembered(key, lambda: {"features": space.of(parts, len(rows))})["features"]
+    stored = remembered(key, lambda: {"features": space.of(parts, len(rows), team)}, team)
+    genuine = stored["features"]
 
     distances, _ = nearest_real(stream.kept, real)
     measures = _measure(space, made, genuine, stream.labels, distances)
@@ -76,15 +80,15 @@ def score(
 
 
 def _feature_space(
-    name: str, real: Dataset, device: torch.device, weights: str | Path | None
+    name: str, real: Dataset, device: torch.device, weights: str | Path | None, team: Team
 ) -> Features:
     local = None if weights is None else Path(weights).expanduser()
     spaces: dict[str, Callable[[], Features]] = {
-        "auto": lambda: digit_classifier() if holds_digits(real) else own_classifier(real),
+        "auto": lambda: digit_classifier() if holds_digits(real) else own_classifier(real, team),
         "digit-classifier": lambda: replace(
             digit_classifier(), classes=tuple(range(10)) if holds_digits(real) else ()
         ),
-        "classifier": lambda: own_classifier(real),
+        "classifier": lambda: own_classifier(real, team),
         "dinov2": lambda: dinov2(device, local),
         "inception": lambda: inception(device, local),
     }

@@ -13,7 +13,7 @@ KINDS = {"mlp": MLP, "unet": UNet}
 
 PRESETS: dict[str, dict[str, Any]] = {
     # For 28 x 28 digits on a CPU.
-    "unet-small": {"kind": "unet", "widths": [16, 32, 64], "blocks": 1, "patch": 2},
+    "unet-small": {"kind": "unet", "widths": [16, 48, 64], "blocks": 1, "patch": 2},
     # For 32 x 32 colour pictures on a GPU.
     "unet-large": {
         "kind": "unet",

@@ -2,8 +2,21 @@
 
 from gentools.training.ema import EMA
 from gentools.training.exporting import export
+from gentools.training.freezing import freeze, unfreeze
+from gentools.training.history import Step
 from gentools.training.loading import load_model
-from gentools.training.loop import Step, Training
+from gentools.training.loop import Training
 from gentools.training.model import Model
+from gentools.training.weights import load_weights
 
-__all__ = ["EMA", "Model", "Step", "Training", "export", "load_model"]
+__all__ = [
+    "EMA",
+    "Model",
+    "Step",
+    "Training",
+    "export",
+    "freeze",
+    "load_model",
+    "load_weights",
+    "unfreeze",
+]

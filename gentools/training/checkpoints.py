@@ -23,18 +23,16 @@ def _newest_first(folder: Path) -> list[tuple[int, str, Path]]:
     return sorted(((int(name[1]), name[2], path) for name, path in names if name), reverse=True)
 
 
-def save_checkpoint(folder: Path, step: int, state: dict[str, Any]) -> None:
-    """Write a checkpoint, then remove all but it and the one before it."""
+def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -> None:
+    """Write a checkpoint, then remove all but it and the one of step `keep`."""
     buffer = io.BytesIO()
     torch.save(state, buffer)
     content = buffer.getvalue()
     newest = folder / f"step-{step:08d}-{_checksum(content)}.pt"
     write_whole(newest, content)
 
-    found = _newest_first(folder)
-    earlier = [path for number, _, path in found if number < step]
-    for _, _, path in found:
-        if path not in (newest, *earlier[:1]):
+    for number, _, path in _newest_first(folder):
+        if path != newest and number != keep:
             path.unlink()
 
 

@@ -15,7 +15,7 @@ from gentools.training.model import Model
 from gentools.training.networks import MODELS, OWN, OwnNetwork, make_network
 from gentools.training.settings import Settings, first_problem
 
-FORMAT = 1
+FORMAT = 2  # format 1 has fewer settings, and their defaults are what it did
 
 
 class RunConfig(BaseModel, frozen=True):

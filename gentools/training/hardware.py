@@ -1,4 +1,7 @@
-"""In what precision a device computes."""
+"""In what precision a device computes, and what to do when its memory runs out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -8,9 +11,30 @@ PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float
 
 
 def pick_precision(name: str, device: torch.device) -> torch.dtype:
-    """`auto` is half precision on an NVIDIA GPU, and fp32 elsewhere."""
+    """`auto` is half precision where the hardware is made for it, and fp32 elsewhere."""
     automatic = torch.float32
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        automatic = torch.bfloat16
     if device.type == "cuda":  # Colab's T4 claims bf16, but only emulates it, slowly
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         automatic = torch.bfloat16 if native else torch.float16
     return choose("precision", name, {"auto": automatic, **PRECISIONS})
+
+
+@contextmanager
+def advice_on_memory(batch_size: int, accumulate: int) -> Iterator[None]:
+    """Each device reports a full memory in words of its own, and none says what to do."""
+    try:
+        yield
+    except RuntimeError as error:
+        phrases = "out of memory", "can't allocate memory", "not enough memory"
+        if not any(phrase in str(error) for phrase in phrases):
+            raise
+        parts = min(2 * accumulate, batch_size)
+        advice = (
+            f"Set accumulate to {parts}: smaller parts, which learn the same as the whole batch."
+            if parts > accumulate
+            else "Even one item at a time is too much: use a smaller model or smaller pictures."
+        )
+        message = f"out of memory, with a batch of {batch_size:,}.\n{advice}"
+        raise torch.OutOfMemoryError(message) from error

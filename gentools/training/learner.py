@@ -6,78 +6,83 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gentools._seeds import derive_seed, seeded
 from gentools.diffusion import diffusion_loss
 from gentools.diffusion.denoisers import ANY_CLASS
+from gentools.parallel import Team
 from gentools.training.config import RunConfig
 from gentools.training.ema import EMA
-from gentools.training.networks import OwnNetwork
-from gentools.training.optimiser import make_optimiser
+from gentools.training.freezing import frozen_names
+from gentools.training.gradients import Gradients
+from gentools.training.hardware import advice_on_memory
+from gentools.training.networks import OWN
+from gentools.training.optimiser import make_optimisers
 
 
 class Learner:
-    """A network with everything that a step changes: its optimiser, loss scaler and average."""
+    """A network with everything that a step changes: its optimisers, loss scaler and average."""
 
     def __init__(
         self,
         config: RunConfig,
+        network: nn.Module,
         device: torch.device,
         precision: torch.dtype,
-        own: OwnNetwork | None,
+        team: Team,
+        compile: bool,
     ) -> None:
         self.settings = s = config.settings
-        self.device, self.precision = device, precision
-        with seeded(derive_seed(s.seed, "weights", 0), device):
-            self.network = config.make_network(own)
+        self.device, self.precision, self._team = device, precision, team
+        self.network = network
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.denoiser = config.make_model(self.network).denoiser
-        self.optimiser = make_optimiser(self.network, s.lr, s.weight_decay)
+        self.denoiser = config.make_model(network).denoiser
+        self._gradients = Gradients(network, team, compile=compile, foreign=s.model == OWN)
+        self.optimisers = make_optimisers(network, s.optimiser, s.lr, s.weight_decay)
         # Small gradients underflow in fp16, so the loss is scaled up and they are scaled back.
         self.scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
-        self.ema = EMA(self.network, s.ema, decay=s.ema_decay, gamma=s.ema_gamma)
+        self.ema = EMA(network, s.ema, decay=s.ema_decay, gamma=s.ema_gamma)
 
     def learn(self, x0: Tensor, label: Tensor | None) -> float:
         """Take a step and return its loss. A step with no finite gradient is skipped, as NaN."""
         self.network.train()
-        self.optimiser.zero_grad()
-        loss = self._backpropagate(x0, label)
+        self.network.zero_grad()
+        with advice_on_memory(self.settings.batch_size, self.settings.accumulate):
+            loss = self._backpropagate(x0, label)
 
-        self.scaler.unscale_(self.optimiser)
+        for optimiser in self.optimisers.values():
+            self.scaler.unscale_(optimiser)
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip or math.inf)
-        finite = bool(norm.isfinite() and loss.isfinite())
+        finite = bool(norm.isfinite() & loss.isfinite())
         if finite:
-            self.scaler.step(self.optimiser)
+            for optimiser in self.optimisers.values():
+                optimiser.step()
             self.ema.update(self.network)
         self.scaler.update()
         return loss.item() if finite else math.nan
 
     def _backpropagate(self, x0: Tensor, label: Tensor | None) -> Tensor:
+        # Every process draws for the whole batch, so an item's noise is the same whoever takes it.
         s, n = self.settings, len(x0)
-        t = self.denoiser.schedule.draw_times(n, s.times)
+        t = self.denoiser.schedule.draw_times(n, s.times, s.time_shift)
         x0 = x0.to(self.device)
         eps = torch.randn_like(x0)
         if label is not None:  # hide some labels, so that guidance has something to compare with
             label = torch.where(torch.rand(n) < s.label_dropout, ANY_CLASS, label).to(self.device)
+        if not self._team.leads:  # or all would drop out the same units
+            torch.manual_seed(int(torch.randint(2**31, ())) + self._team.rank)
 
-        # A batch too large for memory goes through in parts, and their gradients add up.
-        total = torch.zeros((), device=self.device)
-        size = math.ceil(n / s.accumulate)
-        for start in range(0, n, size):
-            part = slice(start, start + size)
-            its_label = None if label is None else label[part]
+        def losses_of(network: nn.Module, part: slice) -> Tensor:
+            self.denoiser.network = network
+            inputs = x0[part], eps[part], t[part], None if label is None else label[part]
             with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
-                losses = diffusion_loss(
-                    self.denoiser, x0[part], eps[part], t[part], its_label, min_snr=s.min_snr
-                )
-            share = losses.sum() / n  # not the part's own mean, as parts may differ in size
-            self.scaler.scale(share).backward()
-            total += share.detach()
-        return total
+                return diffusion_loss(self.denoiser, *inputs, min_snr=s.min_snr, v_cap=s.v_cap)
+
+        return self._gradients.compute(losses_of, n, s.accumulate, self.scaler)
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "network": self.network.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
+            "frozen": frozen_names(self.network),
+            **{name: optimiser.state_dict() for name, optimiser in self.optimisers.items()},
             "scaler": self.scaler.state_dict(),
             "ema": self.ema.state_dict(),
         }
@@ -88,7 +93,11 @@ class Learner:
         except RuntimeError as error:
             difference = str(error).splitlines()[1].strip()
             raise ValueError(f"this run was started with another network: {difference}") from error
-        self.optimiser.load_state_dict(state["optimiser"])
+        if "frozen" in state:  # format 1 does not say
+            for name, parameter in self.network.named_parameters():
+                parameter.requires_grad_(name not in state["frozen"])
+        for name, optimiser in self.optimisers.items():
+            optimiser.load_state_dict(state[name])
         self.ema.load_state_dict(state["ema"])
         if state["scaler"]:  # empty unless the run was in fp16
             self.scaler.load_state_dict(state["scaler"])

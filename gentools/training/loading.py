@@ -24,7 +24,7 @@ def load_model(
     of your own needs a `network` like it, into which the weights are loaded.
     """
     chosen_device, path = pick_device(device), Path(source).expanduser()
-    bundled = source == BUNDLED and not path.exists()
+    bundled = locate(source) != path
     foreign = (path / INDEX).is_file() or _is_hub_name(source)
     if (bundled or foreign) and not (ema and network is None):
         raise ValueError(f"{source} comes with one network and one set of weights")
@@ -33,13 +33,19 @@ def load_model(
         denoiser, shape, classes = load_pipeline(path if path.is_dir() else str(source))
         model = Model(denoiser=denoiser, kind="pictures", shape=shape, classes=classes)
     else:
-        run = Run(ASSETS / BUNDLED if bundled else path)
+        run = Run(locate(source))
         config = run.read_config()
         with torch.random.fork_rng(devices=[]):
             model = config.make_model(config.make_network(network))
         run.read_weights("ema" if ema else "model", model.denoiser.network)
     model.denoiser.network.eval().to(chosen_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return model
+
+
+def locate(source: str | Path) -> Path:
+    """The path that `source` names. The bundled model is a run like any other."""
+    path = Path(source).expanduser()
+    return ASSETS / BUNDLED if source == BUNDLED and not path.exists() else path
 
 
 def _is_hub_name(source: str | Path) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -21,6 +22,7 @@ from gentools.diffusion import (
     trajectory,
 )
 from gentools.interop import scheduler_trajectory
+from gentools.parallel.team import ALONE, Team
 
 Label = int | str | Sequence[int] | Tensor | None
 
@@ -33,9 +35,9 @@ class Model:
     """Get one from `Training.model` or `load_model`.
 
     Every way to sample takes a `label` (a class, or several to cycle through, by default all) and
-    a `guidance` scale (by default 1.6 if there are classes, except for points). Further options,
-    such as `sampler`, `steps` and `seed`, go to `gentools.diffusion.trajectory`. The `sampler`
-    may also be a diffusers scheduler.
+    a `guidance` scale (by default 1.6 if there are classes, except for points), which may be kept
+    to an `interval`. Further options, such as `sampler`, `steps` and `seed`, go to
+    `gentools.diffusion.trajectory`. The `sampler` may also be a diffusers scheduler.
     """
 
     denoiser: NetworkDenoiser
@@ -56,27 +58,48 @@ class Model:
         return items, self.labels(n, label)
 
     def batches(
-        self, n: int, label: Label = None, *, batch_size: int | None = None, **options: Any
+        self,
+        n: int,
+        label: Label = None,
+        *,
+        batch_size: int | None = None,
+        team: Team = ALONE,
+        **options: Any,
     ) -> Iterator[tuple[Tensor, Tensor | None]]:
-        """The same as `sample`, a batch at a time, for more than fit in memory."""
+        """The same as `sample`, a batch at a time, for more than fit in memory.
+
+        With a `team`, each process draws its share of the samples, and then has them all.
+        """
         if batch_size is None:
             numbers = 2**17 if self._device.type == "cpu" else 2**19
             batch_size = max(1, numbers // math.prod(self.shape))
         require_count("batch_size", batch_size)
         labels = self.labels(n, label)
-        for start in range(0, n, batch_size):
-            size = min(batch_size, n - start)
+
+        def draw(start: int, share: range) -> Tensor:
+            first = start + share.start
+            asked = None if labels is None else labels[first : first + len(share)]
+            states = self.trajectory(len(share), asked, first_index=first, **options)
+            return deque(states, maxlen=1)[0].x.cpu().contiguous()
+
+        for start in range(0, n, batch_size * team.size):
+            size = min(batch_size * team.size, n - start)
             asked = None if labels is None else labels[start : start + size]
-            (last,) = deque(self.trajectory(size, asked, first_index=start, **options), maxlen=1)
-            yield last.x.cpu().contiguous(), asked
+            yield team.sharded(partial(draw, start), size), asked
 
     def trajectory(
-        self, n: int, label: Label = None, *, guidance: float | None = None, **options: Any
+        self,
+        n: int,
+        label: Label = None,
+        *,
+        guidance: float | None = None,
+        interval: tuple[float, float] = (0, 1),
+        **options: Any,
     ) -> Iterator[State]:
         """Every state on the way to `n` new items, in one batch on the model's device."""
         labels = self.labels(n, label)
         labels = None if labels is None else labels.to(self._device)
-        denoiser, schedule = self._wrapped(guidance), self.denoiser.schedule
+        denoiser, schedule = self._wrapped(guidance, interval), self.denoiser.schedule
         steps = min(STEPS, len(schedule.betas)) if isinstance(schedule, DDPMSchedule) else STEPS
         options = {"steps": steps, "device": self._device, **options}
         if isinstance(options.get("sampler", ""), str):
@@ -112,10 +135,10 @@ class Model:
     def _device(self) -> torch.device:
         return next(self.denoiser.network.parameters()).device
 
-    def _wrapped(self, guidance: float | None) -> Denoiser:
+    def _wrapped(self, guidance: float | None, interval: tuple[float, float]) -> Denoiser:
         if guidance is None:
             guidance = GUIDANCE if self.guidable and self.kind != "points" else 1
         if guidance != 1 and not self.guidable:
             raise ValueError("guidance needs a model trained with labels and with label dropout")
-        guided = Guided(self.denoiser, guidance)
+        guided = Guided(self.denoiser, guidance, interval)
         return Clipped(guided) if self.kind == "pictures" else guided

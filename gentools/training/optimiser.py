@@ -1,12 +1,16 @@
-"""AdamW, and how its learning rate rises and falls over a run."""
+"""The optimisers, and how their learning rate rises and falls over a run."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
 from gentools._arguments import choose
+from gentools.training.muon import Muon, inner_kernels
+
+OPTIMISERS = ("adamw", "muon")
+MUON_RATE = 3  # as a multiple of AdamW's
 
 # Each falls from 1 as its argument goes from 0 to 1.
 DECAYS: dict[str, Callable[[float], float]] = {
@@ -16,13 +20,25 @@ DECAYS: dict[str, Callable[[float], float]] = {
 }
 
 
-def make_optimiser(network: nn.Module, lr: float, weight_decay: float) -> AdamW:
+def make_optimisers(
+    network: nn.Module, kind: str, lr: float, weight_decay: float
+) -> dict[str, Optimizer]:
+    """By their names in a checkpoint. Muon takes the inner kernels, and AdamW all the rest."""
+    kernels = inner_kernels(network) if kind == "muon" else []
+    adamw = make_optimiser(network, lr, weight_decay, besides=kernels)
+    muon = {"muon": Muon(kernels, MUON_RATE * lr, weight_decay)} if kernels else {}
+    return {"optimiser": adamw, **muon}
+
+
+def make_optimiser(
+    network: nn.Module, lr: float, weight_decay: float, besides: Iterable[Tensor] = ()
+) -> AdamW:
     """Weight decay acts on matrices and kernels, not on biases, norms or embedding tables."""
     tables = {layer.weight for layer in network.modules() if isinstance(layer, nn.Embedding)}
-    matrices: list[nn.Parameter] = []
-    others: list[nn.Parameter] = []
-    for parameter in network.parameters():
-        (matrices if parameter.ndim >= 2 and parameter not in tables else others).append(parameter)
+    taken = set(besides)
+    mine = [weights for weights in network.parameters() if weights not in taken]
+    matrices = [weights for weights in mine if weights.ndim >= 2 and weights not in tables]
+    others = [weights for weights in mine if weights.ndim < 2 or weights in tables]
     groups = [
         {"params": matrices, "weight_decay": weight_decay},
         {"params": others, "weight_decay": 0.0},

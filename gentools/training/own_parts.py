@@ -1,5 +1,6 @@
 """Settings that are objects and not names: a network or a schedule of the user's own."""
 
+from os import PathLike
 from typing import Any
 
 from gentools.diffusion import DDPMSchedule, EDMSchedule, FlowSchedule, Schedule
@@ -12,6 +13,10 @@ def own_parts(
 ) -> tuple[dict[str, Any], OwnNetwork | None, tuple[float, ...]]:
     """Settings that can be stored, then the network and the betas that were taken out of them."""
     chosen, network, betas = dict(chosen), None, ()
+    if isinstance(chosen.get("init"), PathLike):
+        chosen["init"] = str(chosen["init"])
+    if isinstance(chosen.get("freeze"), list | tuple):
+        chosen["freeze"] = ",".join(chosen["freeze"])
     if callable(chosen.get("model")):
         network, chosen["model"] = chosen["model"], OWN
 

@@ -1,7 +1,6 @@
 """The folder in which a run lives. `docs/runs.md` describes each file."""
 
 import time
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ class Run:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
         self.checkpoints = self.folder / "checkpoints"
-        self._rows_written = 0
 
     def is_new(self) -> bool:
         """Whether the folder is absent, or holds nothing but hidden files."""
@@ -64,20 +62,6 @@ class Run:
             key: value.cpu().contiguous().clone() for key, value in network.state_dict().items()
         }
         write_whole(self.folder / f"{name}.safetensors", safetensors.torch.save(weights))
-
-    def write_metrics(self, header: Sequence[str], rows: Sequence[Sequence[float]]) -> None:
-        """Bring `metrics.csv` up to date. The first call replaces what a killed run left there."""
-
-        def lines(table: Iterable[Sequence[object]]) -> bytes:
-            return "".join(",".join(map(str, row)) + "\n" for row in table).encode()
-
-        path = self.folder / "metrics.csv"
-        if self._rows_written and path.is_file():
-            with path.open("ab") as file:
-                file.write(lines(rows[self._rows_written :]))
-        else:
-            write_whole(path, lines([header, *rows]))
-        self._rows_written = len(rows)
 
     def log(self, message: str) -> None:
         with (self.folder / "log.txt").open("a", encoding="utf-8") as file:

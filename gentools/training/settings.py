@@ -13,7 +13,7 @@ from gentools.diffusion.schedules import SCHEDULES, TIMES
 from gentools.diffusion.targets import TARGETS
 from gentools.training import ema as averages
 from gentools.training.networks import MODELS, OWN
-from gentools.training.optimiser import DECAYS
+from gentools.training.optimiser import DECAYS, OPTIMISERS
 
 
 def _one_of(what: str, options: Iterable[str]) -> AfterValidator:
@@ -22,7 +22,10 @@ def _one_of(what: str, options: Iterable[str]) -> AfterValidator:
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """The defaults here suit small pictures on a CPU. `RECIPES` adjusts them for other networks."""
+    """A new run lays its model's entry in `RECIPES` over these defaults.
+
+    A stored run that predates a setting gets the default here, so these never change.
+    """
 
     # The budget: one or the other.
     steps: int | None = Field(default=None, gt=0)
@@ -34,12 +37,20 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     timesteps: int = Field(default=1000, ge=2, le=10_000)
     target: Annotated[str, _one_of("target", TARGETS)] = "v"
     times: Annotated[str, _one_of("time distribution", TIMES)] = "logit-normal"
+    time_shift: float = Field(default=0.0, ge=-5, le=5)
     min_snr: float | None = Field(default=None, gt=0)
+    v_cap: float | None = Field(default=None, ge=1)
     conditional: bool = True
     label_dropout: float = Field(default=0.1, ge=0, lt=1)
     flip: bool = False
 
+    # What it starts from.
+    init: str | None = Field(default=None, min_length=1)
+    strict: bool = True
+    freeze: str | None = None
+
     # How it is learned.
+    optimiser: Annotated[str, _one_of("optimiser", OPTIMISERS)] = "adamw"
     batch_size: int = Field(default=64, gt=0, le=65_536)
     accumulate: int = Field(default=1, gt=0)
     lr: float = Field(default=8e-3, gt=0)
@@ -58,13 +69,15 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def _consistent(self) -> Self:
         if (self.steps is None) == (self.seconds is None):
             raise ValueError("give a budget in steps or in seconds, not both")
+        if self.min_snr is not None and self.v_cap is not None:
+            raise ValueError("min_snr and v_cap are two ways to weight the loss; choose one")
         if self.accumulate > self.batch_size:
             raise ValueError(f"a batch of {self.batch_size} has no {self.accumulate} parts")
         return self
 
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "unet-small": {},
+    "unet-small": {"target": "x0", "v_cap": 50, "time_shift": 0.4, "optimiser": "muon"},
     "unet-large": {"batch_size": 128, "lr": 3e-4},
     "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
     "diffusers-unet": {"lr": 2e-3},
@@ -84,6 +97,8 @@ def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) 
     defaults = {"model": model, "conditional": bool(data.classes), **RECIPES.get(model, {})}
     if chosen.get("schedule") in ("edm", "flow"):
         defaults["target"] = chosen["schedule"]
+    if chosen.get("target", defaults.get("target")) != "x0" or chosen.get("min_snr") is not None:
+        defaults["v_cap"] = None  # the recipe's weighting goes with the recipe's target
     if chosen.get("steps") is None and chosen.get("seconds") is None:
         chosen = {**chosen, "seconds": 60}
 

@@ -1,7 +1,9 @@
 """Pictures, plots and progress. The widgets are in `gentools.viz.explorers`."""
 
 from gentools.viz.animation import save_animation
+from gentools.viz.curves import plot_runs
 from gentools.viz.live import LivePicture
+from gentools.viz.monitor import Monitor
 from gentools.viz.pictures import image_grid, save_grid, save_images
 from gentools.viz.plots import (
     plot_clouds,
@@ -11,11 +13,12 @@ from gentools.viz.plots import (
     plot_points,
     plot_rows,
 )
-from gentools.viz.progress import progress_bar
+from gentools.viz.progress import progress_bar, summary
 from gentools.viz.source import show_source
 
 __all__ = [
     "LivePicture",
+    "Monitor",
     "image_grid",
     "plot_clouds",
     "plot_curves",
@@ -23,9 +26,11 @@ __all__ = [
     "plot_loss",
     "plot_points",
     "plot_rows",
+    "plot_runs",
     "progress_bar",
     "save_animation",
     "save_grid",
     "save_images",
     "show_source",
+    "summary",
 ]

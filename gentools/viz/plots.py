@@ -30,13 +30,20 @@ def _array(numbers: Numbers) -> np.ndarray:
     return torch.as_tensor(numbers).detach().cpu().double().numpy()
 
 
-def _plain_log_ticks(axis: Axis) -> None:
+def plain_log_ticks(axis: Axis) -> None:
     """0.2, 0.5, 1, 2, if the range is narrow enough for them."""
     low, high = axis.get_view_interval()
     if high < 1000 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("")
+
+
+def running_mean(values: np.ndarray, window: int) -> np.ndarray:
+    """The mean of every `window` values in a row, leaving out the NaN of a skipped step."""
+    sums, counts = (np.nancumsum(np.r_[0, each]) for each in (values, ~np.isnan(values)))
+    with np.errstate(invalid="ignore"):
+        return np.asarray((sums[window:] - sums[:-window]) / (counts[window:] - counts[:-window]))
 
 
 def plot_curves(
@@ -49,7 +56,7 @@ def plot_curves(
         axes.plot(_array(x), _array(y), DASHES[number % 4], linewidth=2, marker=marker, label=name)
     for letter in log:
         axes.set(**{f"{letter}scale": "log"})
-        _plain_log_ticks(axes.xaxis if letter == "x" else axes.yaxis)
+        plain_log_ticks(axes.xaxis if letter == "x" else axes.yaxis)
     axes.legend(edgecolor="none", framealpha=0.9)
     return plot
 
@@ -98,14 +105,13 @@ def plot_loss(history: Sequence[Step]) -> Plot:
     numbers = np.array([step.number for step in history])
     losses = np.array([step.loss for step in history])
     window = max(1, len(history) // 40)
-    box = np.full(window, 1 / window)
-    middles, means = (np.convolve(values, box, "valid") for values in (numbers, losses))
+    middles, means = (running_mean(values, window) for values in (numbers, losses))
 
     plot, axes = _chart("training step", "loss (log scale)")
     axes.plot(numbers, losses, color=COLOURS[5], linewidth=0.6, label="each step")
     axes.plot(middles, means, color=COLOURS[0], linewidth=2, label=f"mean of {window}")
     axes.set_yscale("log")
-    _plain_log_ticks(axes.yaxis)
+    plain_log_ticks(axes.yaxis)
     axes.legend(edgecolor="none", framealpha=0.9)
     return plot
 

@@ -140,3 +140,15 @@ def test_a_name_that_the_console_cannot_show_stops_nothing(gentools, tiny_npz, m
         patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
         assert gentools("train --data 数字.npz --out run --steps 1").status == 0
     assert steps_taken("run") == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot fix")
+def test_fine_tuning_with_previews_scores_and_a_plot(gentools, tiny_npz, quick_classifier):
+    Path("c.yaml").write_text("score-every: 8\ncompile: no\nfreeze: stem\n")
+    flags = "--init pretrained-digits --steps 8 --preview-every 5 --batch-size 4 --config c.yaml"
+    status, out, _ = gentools(f"train --data {tiny_npz} --out run {flags}")
+    assert status == 0 and "frozen" in out and out.count("Expected time") == 1
+    assert len(list(Path("run/samples").iterdir())) == 2
+    assert Path("run/scores.csv").read_text().splitlines()[1].startswith("8,")
+    assert gentools("plot run").status == 0 and Path("run/curves.png").is_file()
+    assert "not a gentools run" in gentools("plot run elsewhere").err

@@ -9,7 +9,7 @@ import pytest
 from gentools._places import PACKAGE
 
 LAYERS = [
-    {"diffusion", "models", "data"},
+    {"diffusion", "models", "data", "parallel"},
     {"interop"},
     {"training", "evaluation"},
     {"course", "viz"},

@@ -1,6 +1,7 @@
 """The choice of device and precision is tested on mocked hardware; training, on what is here."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -34,6 +35,7 @@ def test_a_missing_device_is_named(monkeypatch):
         pytest.param("cuda", True, torch.bfloat16, id="A100"),
         ("mps", False, torch.float32),
         ("cpu", False, torch.float32),
+        ("cpu", True, torch.bfloat16),
     ],
 )
 def test_automatic_precision(monkeypatch, device, native, expected):
@@ -41,6 +43,7 @@ def test_automatic_precision(monkeypatch, device, native, expected):
         return native or including_emulation
 
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert pick_precision("auto", torch.device(device)) == expected
 
 
@@ -92,3 +95,16 @@ def test_no_float64_reaches_the_device():
         for sampler in ("ddpm", "ddim", "heun", "dpmpp"):
             list(trajectory(Clipped(denoiser), x.shape, sampler=sampler, steps=2, device="meta"))
     assert torch.float32 in dtypes and torch.float64 not in dtypes
+
+
+@pytest.mark.parametrize("device", DEVICES[:2])
+def test_a_compiled_run_learns_the_same_and_saves_plain_keys(tiny, tmp_path, monkeypatch, device):
+    graphs = []
+    if device == "cpu":  # really traced, but spared the minute that the C++ compiler takes
+        tracing = partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph)
+        monkeypatch.setattr(torch, "compile", tracing)
+    settings = {"device": device, "precision": "fp32", "steps": 4, "batch_size": 4}
+    compiled = [step.loss for step in Training(tiny, tmp_path, compile=True, **settings)]
+    assert compiled == pytest.approx([step.loss for step in Training(tiny, **settings)], rel=1e-2)
+    assert bool(graphs) == (device == "cpu")
+    assert load_model(tmp_path, device="cpu").sample(2, steps=2)[0].isfinite().all()

@@ -59,7 +59,10 @@ def test_previews_change_nothing_and_leave_train_mode_on(tiny):
         {"flip": True},
         {"min_snr": 1},
         {"times": "uniform"},
-        {"target": "x0"},
+        {"target": "v"},
+        {"v_cap": 2},
+        {"time_shift": -1},
+        {"optimiser": "adamw"},
         {"timesteps": 50},
         {"label_dropout": 0.9},
         {"conditional": False},
@@ -82,7 +85,8 @@ def test_each_setting_reaches_the_weights(tiny, change):
 
 
 def test_accumulation_gives_the_gradient_of_the_whole_batch(tiny):
-    whole, parts = (trained(tiny, steps=3, batch_size=10, accumulate=k) for k in (1, 3))
+    settings = {"steps": 3, "batch_size": 10, "precision": "fp32"}
+    whole, parts = (trained(tiny, accumulate=k, **settings) for k in (1, 3))
     assert losses(parts) == pytest.approx(losses(whole), rel=1e-4)
     for a, b in zip(whole.network.parameters(), parts.network.parameters(), strict=True):
         assert_close(a.grad, b.grad, atol=1e-4, rtol=1e-3)

@@ -14,6 +14,7 @@ from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data
 from gentools.training import Training, load_model
+from gentools.training.config import FORMAT
 from gentools.training.networks import MODELS
 
 SETTINGS = {"steps": 12, "batch_size": 4, "flip": True, "checkpoint_every": 3, "device": "cpu"}
@@ -48,7 +49,7 @@ def assert_same_run(a, b):
 
 
 def test_the_folder_holds_what_the_docs_say(unbroken):
-    names = {path.name for path in unbroken.iterdir()}
+    names = {path.name for path in unbroken.iterdir()} - {".lock"}
     weights = {"model.safetensors", "ema.safetensors"}
     assert names == {"config.json", "checkpoints", "metrics.csv", "log.txt", *weights}
     checkpoints = sorted(unbroken.glob("checkpoints/*"))
@@ -170,7 +171,7 @@ def test_a_loaded_model_samples_as_the_live_one_whatever_the_presets_become(tiny
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade gentools"),
+        ({"format": 3}, "upgrade gentools"),
         ({"format": None}, "not a gentools run"),
         ({"shape": "big"}, "damaged: shape"),
         ({"network": {"kind": "os.system"}}, "unknown kind of network"),
@@ -184,9 +185,10 @@ def test_a_config_that_cannot_be_used_is_explained(finished, change, message):
         load_model(finished)
 
 
-def test_a_stored_run_of_format_1_still_samples_the_same_and_resumes(run):
-    """`format-1/` was written by version 0.1.0. It is never regenerated."""
-    stored = Path(__file__).parent / "format-1"
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_run_of_each_format_still_samples_the_same_and_resumes(run, version):
+    """Each was written by the first release of its format, and is never regenerated."""
+    stored = Path(__file__).parent / f"format-{version}"
     shutil.copytree(stored / "run", run)
     images, _ = load_model(run, device="cpu").sample(4, sampler="ddim", steps=5, guidance=1.5)
     assert_close(images, load_file(stored / "samples.safetensors")["images"], atol=1e-4, rtol=0)
@@ -194,3 +196,7 @@ def test_a_stored_run_of_format_1_still_samples_the_same_and_resumes(run):
     before = metrics(run)
     training = Training(load_data(stored / "data.npz"), run, steps=len(before) + 2, device="cpu")
     assert len(list(training)) == 2 and metrics(run)[:-2] == before
+    assert (training.settings.optimiser, training.settings.v_cap) == [
+        ("adamw", None),
+        ("muon", 50),
+    ][version - 1]

@@ -1,0 +1,55 @@
+"""Run by each of several processes, and by the tests alone, to compare the two."""
+
+import sys
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+
+import torch
+
+from gentools.data import load_data, subset
+from gentools.evaluation import score
+from gentools.parallel import join
+from gentools.training import Training, freeze, load_model, unfreeze
+
+
+def experiments(team, data, folder):
+    def training(out=None, **settings):
+        settings = {"steps": 6, "batch_size": 7, "flip": True, "lr": 1e-3, **settings}
+        return Training(data, out, device="cpu", precision="fp32", team=team, **settings)
+
+    def outcome(finished):
+        return finished.network.state_dict(), torch.tensor([s.loss for s in finished.history])
+
+    found = {}
+    for name, settings in {"plain": {}, "accumulated": {"accumulate": 3}}.items():
+        list(trained := training(**settings))
+        found[name] = outcome(trained)
+
+    for step in (tuned := training()):
+        (freeze if step.number == 2 else unfreeze)(tuned.network, "down")
+    found["frozen for a step"] = outcome(tuned)
+
+    list(islice(training(folder / "handed-over"), 3))
+    list(timed := training(steps=None, seconds=0.3))
+
+    model, digits = load_model("pretrained-digits", device="cpu"), load_data("mnist-5k")
+    drawn = []
+    model.denoiser.network.register_forward_hook(lambda _, x, out: drawn.append(len(out)))
+    found["101"] = model.sample(101, steps=1, guidance=1, batch_size=20, team=team)
+    own_share = sum(drawn)
+    found["1"] = model.sample(1, steps=3, team=team)
+    result = asdict(score(digits[:101], subset(digits, 301), team=team))
+    found["score"] = {k: v for k, v in result.items() if isinstance(v, int | float)}
+
+    try:
+        training(folder / "handed-over", batch_size=8)
+    except ValueError as error:
+        return found, own_share, [tuple(step) for step in timed.history], str(error)
+
+
+if __name__ == "__main__":
+    with join("cpu") as team:
+        folder = Path(sys.argv[2], f"disk-{team.rank}")  # as if they shared no disk
+        outcome = experiments(team, load_data(sys.argv[1]), folder)
+        torch.save(outcome, Path(sys.argv[2], f"{team.rank}.pt"))
