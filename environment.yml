@@ -15,6 +15,7 @@ dependencies:
   - nbval>=0.11
   - numpy>=1.26
   - pillow>=10.1
+  - psutil>=5.9
   - pyarrow>=15
   - pydantic>=2.7
   - pytorch>=2.6

@@ -21,3 +21,8 @@ def data_folder() -> Path:
 def cache_folder() -> Path:
     """The folder for whatever can be made again: decoded pictures, features and classifiers."""
     return Path(os.environ.get("GENTOOLS_CACHE") or _HOME / "derived").expanduser()
+
+
+def model_copy(name: str, folder: Path | None = None) -> Path:
+    """Where `gentools prepare` puts a model from the hub. A copy there saves the download."""
+    return (folder or data_folder()) / "models" / name

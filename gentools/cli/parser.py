@@ -29,7 +29,19 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     parser = Parser(prog="gentools", description="Train diffusion models and sample from them.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for declare in (_demo, _lab, _train, _sample, _eval, _plot, _data, _export):
+    for declare in (
+        _demo,
+        _lab,
+        _train,
+        _sample,
+        _eval,
+        _plot,
+        _data,
+        _export,
+        _assign,
+        _grade,
+        _prepare,
+    ):
         name = declare.__name__.lstrip("_")
         declare(commands.add_parser(name, help=declare.__doc__, description=declare.__doc__))
 
@@ -134,6 +146,33 @@ def _export(parser: Parser) -> None:
     add("source", metavar="RUN", help="a run trained with --model diffusers-unet")
     add("--out", required=True, type=_path, metavar="DIR", help="a new folder")
     add("--label", metavar="C", help="the one class that it will draw (default: any)")
+
+
+def _assign(parser: Parser) -> None:
+    """Write handouts, solutions, a rubric and bundles for Gradescope."""
+    add = parser.add_argument
+    add("notebooks", nargs="*", metavar="NOTEBOOK", help="a lab's number, or a file (default: all)")
+    add("--out", required=True, type=_path, metavar="DIR", help="where they go")
+    add("--source", metavar="URL", help="the git URL or wheel that Colab installs the course from")
+    add("--exercises", type=_path, metavar="FILE", help="a .py file with exercises of your own")
+    add("--nbgrader", action="store_true", help="also write the source of nbgrader assignments")
+
+
+def _grade(parser: Parser) -> None:
+    """Mark notebooks. This runs students' code, and is no security sandbox."""
+    add = parser.add_argument
+    add("submissions", type=_path, metavar="SUBMISSIONS", help="a folder or .zip, or one notebook")
+    add("--out", required=True, type=_path, metavar="FILE", help="a .csv; pages go beside it")
+    add("--rubric", type=_path, metavar="FILE", help="from assign (default: a point an exercise)")
+    add("--lab", action="append", metavar="NAME", help="mark only this lab; may be repeated")
+    add("--seconds", type=float, metavar="S", help="the limit for one answer (default: 10)")
+    add("--memory", type=int, metavar="MB", help="the limit for one answer (default: 400)")
+    add("--jobs", type=int, metavar="N", help="answers at a time (default: one a core)")
+
+
+def _prepare(parser: Parser) -> None:
+    """Fetch the course's data sets and models, for a room with no network."""
+    parser.add_argument("folder", type=_path, metavar="DIR", help="a folder that the room can read")
 
 
 def _loading_flags(parser: Parser) -> None:

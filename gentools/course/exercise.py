@@ -30,10 +30,17 @@ class Exercise:
     hints: Sequence[str]
     observe: Callable[..., Any] = lambda answer, *inputs: answer(*inputs)
 
-    def judge(self, answer: Answer) -> Verdict:
-        """Compare what `answer` computes, not how it is written, with the solution."""
+    @property
+    def name(self) -> str:
+        return self.solution.__name__
+
+    def judge(self, answer: Answer, seed: int = 0) -> Verdict:
+        """Compare what `answer` computes, not how it is written, with the solution.
+
+        Learners see the inputs of seed 0, and marking uses those of another.
+        """
         try:
-            results, again = self._results(answer), self._results(answer)
+            results, again = self._results(answer, seed), self._results(answer, seed)
         except NotImplementedError:
             return Verdict(False, "Not written yet. Fill in the function and run this cell again.")
         except Exception as error:  # a learner's error is feedback, and must not stop the notebook
@@ -46,13 +53,13 @@ class Exercise:
             if result.is_complex():
                 return Verdict(False, "The result is a complex number. Take its `.real` part.")
 
-        expected = self._results(self.solution)
+        expected = self._results(self.solution, seed)
         if _agree(results, expected):
             return Verdict(True, "Correct.")
         if not _agree(results, again):
             return Verdict(False, "This draws random numbers of its own. Use only its arguments.")
         for explanation, mistake in self.mistakes.items():
-            if _agree(results, self._results(mistake)):
+            if _agree(results, self._results(mistake, seed)):
                 return Verdict(False, explanation)
         for result, wanted in zip(results, expected, strict=True):
             if result.shape != wanted.shape:
@@ -60,9 +67,9 @@ class Exercise:
                 return Verdict(False, f"The result should have shape {shapes}.")
         return Verdict(False, "The shape is right, but the numbers are not.")
 
-    def _results(self, answer: Answer) -> list[Any]:
+    def _results(self, answer: Answer, seed: int) -> list[Any]:
         """Each call gets fresh copies of the same inputs, so changing them in place is harmless."""
-        generators = (torch.Generator().manual_seed(case) for case in range(CASES))
+        generators = (torch.Generator().manual_seed(CASES * seed + case) for case in range(CASES))
         results = [self.observe(answer, *self.inputs(generator)) for generator in generators]
         numbers = int, float, np.number, np.ndarray
         return [torch.as_tensor(each) if isinstance(each, numbers) else each for each in results]

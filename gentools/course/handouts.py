@@ -7,13 +7,16 @@ from pathlib import Path
 from gentools._files import write_whole
 from gentools._places import NOTEBOOKS
 
-SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n.*?# END SOLUTION$", re.MULTILINE | re.DOTALL)
+SOLUTION = re.compile(
+    r"^([ \t]*)#+ *BEGIN SOLUTION\s*?\n.*?#+ *END SOLUTION[ \r]*$", re.MULTILINE | re.DOTALL
+)
 BLANK = r"\1raise NotImplementedError  # replace this line with your answer"
 
 
 def without_answers(solved: bytes) -> bytes:
     """A notebook file with a blank for each solution, as if it had never run."""
     notebook = json.loads(solved)
+    notebook["metadata"].pop("widgets", None)
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             source = SOLUTION.sub(BLANK, "".join(cell["source"]))

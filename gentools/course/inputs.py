@@ -3,6 +3,8 @@
 import torch
 from torch import Generator, Tensor
 
+from gentools.course.exercise import CASES
+
 
 def pictures(generator: Generator, count: int = 2) -> tuple[Tensor, ...]:
     return torch.randn(count, 3, 1, 4, 4, generator=generator).unbind()
@@ -17,6 +19,6 @@ def alpha_sigma(generator: Generator, low: float = 0.2, high: float = 1.3) -> tu
     return angle.cos(), angle.sin()
 
 
-def is_first_case(generator: Generator) -> bool:
-    """For an exercise with two branches, both of which must be tried."""
-    return generator.initial_seed() == 0
+def case(generator: Generator) -> int:
+    """Which set of inputs this is, from 0: for an exercise with branches that must all be tried."""
+    return generator.initial_seed() % CASES

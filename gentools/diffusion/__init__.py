@@ -7,6 +7,7 @@
 """
 
 from gentools.diffusion.denoisers import Clipped, Denoiser, Guided, NetworkDenoiser
+from gentools.diffusion.editing import Inpainted, invert, slerp
 from gentools.diffusion.exact import GaussianMixture, TrainingSet
 from gentools.diffusion.generation import trajectory
 from gentools.diffusion.loss import diffusion_loss
@@ -27,6 +28,7 @@ __all__ = [
     "FlowSchedule",
     "GaussianMixture",
     "Guided",
+    "Inpainted",
     "NetworkDenoiser",
     "Schedule",
     "State",
@@ -36,6 +38,8 @@ __all__ = [
     "diffusion_loss",
     "dpmpp",
     "heun",
+    "invert",
     "make_schedule",
+    "slerp",
     "trajectory",
 ]

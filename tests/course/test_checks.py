@@ -130,3 +130,14 @@ def test_the_profile_comes_from_the_variable_or_else_the_hardware(monkeypatch):
     monkeypatch.setenv("GENTOOLS_PROFILE", "fast")
     with pytest.raises(ValueError, match="ci, laptop, gpu"):
         by_profile(ci=1, laptop=2, gpu=3)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_inputs_for_marking_are_new_and_judge_just_as_well(name):
+    exercise = EXERCISES[name]
+    shown = exercise._results(exercise.solution, 0)
+    for seed in (1, 2, 4321, 10**6):
+        assert repr(exercise._results(exercise.solution, seed)) != repr(shown)
+        assert all(exercise.judge(answer, seed).right for n, answer in RIGHT if n == name)
+        for explanation, mistake in exercise.mistakes.items():
+            assert exercise.judge(mistake, seed) == (False, explanation)

@@ -13,6 +13,7 @@ LAYERS = [
     {"interop"},
     {"training", "evaluation"},
     {"course", "viz"},
+    {"grading"},
     {"cli"},
 ]
 

@@ -12,4 +12,4 @@ from gentools.course.lessons import (
 )
 
 LESSONS = (quickstart, data_transforms, schedulers, ema, ddpm_mnist, ddpm_cifar, sampling, fid)
-EXERCISES = {each.solution.__name__: each for lesson in LESSONS for each in lesson.EXERCISES}
+EXERCISES = {each.name: each for lesson in LESSONS for each in lesson.EXERCISES}

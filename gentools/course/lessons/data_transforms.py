@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, is_first_case
+from gentools.course.inputs import between, case
 
 
 def from_pixels(pixels: Tensor) -> Tensor:
@@ -23,7 +23,7 @@ def central_square(images: Tensor) -> Tensor:
 
 
 def _wide_or_tall(generator: torch.Generator) -> tuple[Tensor]:
-    size = (4, 10) if is_first_case(generator) else (10, 4)
+    size = (4, 10) if case(generator) == 0 else (10, 4)
     return (torch.randn(2, 3, *size, generator=generator),)
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import alpha_sigma, between, is_first_case, pictures
+from gentools.course.inputs import alpha_sigma, between, case, pictures
 
 
 def best_guess(x: Tensor, points: Tensor, alpha: Tensor, sigma: Tensor) -> Tensor:
@@ -30,8 +30,7 @@ def _near_some_points(g: Generator) -> tuple[Tensor, ...]:
 
 
 def _in_mid_walk(g: Generator) -> tuple[object, ...]:
-    t = 0 if is_first_case(g) else g.initial_seed()
-    return *pictures(g, 3), between(0.1, 0.2, g), between(0.3, 0.7, g), t
+    return *pictures(g, 3), between(0.1, 0.2, g), between(0.3, 0.7, g), case(g)
 
 
 def _average(exponent: Tensor, points: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, pictures
+from gentools.course.inputs import between, case, pictures
 
 
 def alpha_bars(betas: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ EXERCISES = [
     ),
     Exercise(
         noisy_at,
-        inputs=lambda g: (*pictures(g), alpha_bars(between(0.05, 0.3, g, 6)), 1 + g.initial_seed()),
+        inputs=lambda g: (*pictures(g), alpha_bars(between(0.05, 0.3, g, 6)), 1 + case(g)),
         mistakes={
             "This uses alpha-bar and 1 - alpha-bar where their square roots belong.": (
                 lambda x0, eps, bar, t: bar[t] * x0 + (1 - bar[t]) * eps

@@ -1,0 +1,45 @@
+"""`gentools assign`."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from gentools._files import write_whole
+from gentools.grading.assigning import handouts, index, require_solved, rubric_for, write_all
+from gentools.grading.colab import install_source
+from gentools.grading.gradescope import write_bundle
+from gentools.grading.labs import Lab, find_notebooks
+from gentools.grading.rubric import exercises_with
+
+
+def run(
+    out: Path,
+    notebooks: Sequence[str] = (),
+    source: str | None = None,
+    exercises: Path | None = None,
+    nbgrader: bool = False,
+) -> None:
+    source = None if source is None else install_source(source)
+    known = exercises_with(None if exercises is None else str(exercises.resolve()))
+    labs = [Lab.read(path, known) for path in find_notebooks(notebooks)]
+    rubric = rubric_for(labs, exercises, out / "rubric.yaml")
+    require_solved(labs, rubric)
+
+    files, stored = handouts(labs, rubric, out, source, nbgrader), rubric
+    if rubric.exercises is not None:  # a copy lies beside the rubric, so the folder can be moved
+        own = Path(rubric.exercises)
+        files[out / own.name] = own.read_bytes()
+        stored = rubric.model_copy(update={"exercises": own.name})
+    write_all(files)
+    stored.write(out / "rubric.yaml")
+    write_whole(out / "student" / "README.md", index(rubric, out, source))
+    print(f"Hand out {out / 'student'}, and keep the rest. Points are in {out / 'rubric.yaml'}.")
+    if nbgrader:
+        print(f"For nbgrader: {out / 'nbgrader'}")
+
+    if find_spec("otter") is None:
+        print("No Gradescope bundle was built. For one, run: python -m pip install otter-grader")
+        return
+    for lab in labs:
+        write_bundle(out / "gradescope" / f"{lab.name}.zip", rubric.only([lab.name]))
+    print(f"For Gradescope, one zip a lab: {out / 'gradescope'}")

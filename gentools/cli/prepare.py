@@ -1,0 +1,59 @@
+"""`gentools prepare`."""
+
+import shutil
+import stat
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from gentools._places import model_copy
+from gentools.data.sources import DOWNLOADED
+from gentools.evaluation.pretrained import DINOV2
+
+DATA_SETS = ("mnist", "fashion-mnist", "cifar10")
+MODELS = ("google/ddpm-cifar10-32", DINOV2)
+
+
+def run(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    errands = {name: partial(_fetch_data, name, folder) for name in DATA_SETS}
+    errands |= {name: partial(_fetch_model, name, folder) for name in MODELS}
+    failed = []
+    for name, fetch in errands.items():
+        try:
+            fetch()
+            print(f"{name}: ready", flush=True)
+        except (OSError, ValueError) as error:
+            print(f"{name}: {error}", flush=True)
+            failed.append(name)
+
+    for path in (folder, *folder.rglob("*")):  # whatever the umask, everyone must be able to read
+        mode = stat.S_IMODE(path.stat().st_mode)
+        if mode != (readable := mode | (0o555 if path.is_dir() else 0o444)):
+            path.chmod(readable)
+    if failed:
+        raise ValueError(
+            f"could not fetch {', '.join(failed)}. Run this again to fetch only those."
+        )
+    print(
+        f"In the room, set GENTOOLS_OFFLINE=1, and GENTOOLS_DATA to wherever {folder} is mounted."
+    )
+
+
+def _fetch_data(name: str, folder: Path) -> None:
+    for split in ("train", "test"):
+        DOWNLOADED[name](folder, split)
+
+
+def _fetch_model(name: str, folder: Path) -> None:
+    from huggingface_hub import snapshot_download
+
+    if (copy := model_copy(name, folder)).is_dir():
+        return
+    try:
+        found = snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
+    except Exception as error:  # each HTTP client has errors of its own
+        raise ConnectionError(f"could not download it: {str(error).splitlines()[0]}") from error
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=copy.parent) as scratch:
+        shutil.copytree(found, Path(scratch, "whole")).rename(copy)

@@ -1,0 +1,97 @@
+"""The files of an assignment, from solved notebooks."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from gentools._files import write_whole
+from gentools.course.handouts import without_answers
+from gentools.grading.colab import colab_link, fill_in
+from gentools.grading.for_nbgrader import add_nbgrader_cells
+from gentools.grading.labs import Lab, code_cells
+from gentools.grading.marking import mark
+from gentools.grading.program import Program
+from gentools.grading.reading import Work
+from gentools.grading.rubric import FORMAT, Rubric
+from gentools.grading.workers import CORES, Limits
+
+
+def rubric_for(labs: Sequence[Lab], own: Path | None, earlier: Path) -> Rubric:
+    """A point for each exercise. An earlier rubric keeps its seed, its labs and its points."""
+    points = {lab.name: dict.fromkeys(lab.exercises, 1.0) for lab in labs}
+    if len(points) < len(labs):
+        raise ValueError("two of these notebooks have the same name")
+    exercises = None if own is None else str(own.resolve())
+    if not earlier.is_file():
+        return Rubric(
+            format=FORMAT, seed=1 + secrets.randbelow(10**6), exercises=exercises, labs=points
+        )
+    kept = Rubric.read(earlier)
+    return kept.model_copy(
+        update={"labs": points | kept.labs, "exercises": exercises or kept.exercises}
+    )
+
+
+def require_solved(labs: Sequence[Lab], rubric: Rubric) -> None:
+    """Mark the solutions, so that no lab goes out on which full marks are impossible."""
+    programs = {lab.name: Program(code_cells(json.loads(lab.solved)).values()) for lab in labs}
+    (sheet,) = mark({"": Work(programs)}, rubric.only(list(programs)), Limits(), CORES)
+    for name, (right, message) in sheet.verdicts.items():
+        if not right:
+            raise ValueError(f"the notebook's own answer to {name} is marked wrong: {message}")
+
+
+def handouts(
+    labs: Sequence[Lab], rubric: Rubric, out: Path, source: str | None, nbgrader: bool
+) -> dict[Path, bytes]:
+    """Each file to write, with its content."""
+    files = {}
+    for lab in labs:
+        name = f"{lab.name}.ipynb"
+        link = colab_link(source, out / "student" / name, out) if source else None
+        student = json.loads(without_answers(lab.solved))
+        copies = {out / "student" / name: student, out / "solutions" / name: json.loads(lab.solved)}
+        if nbgrader:
+            copies[out / "nbgrader/source" / lab.name / name] = graded = json.loads(lab.solved)
+            add_nbgrader_cells(graded, lab, rubric)
+        for path, notebook in copies.items():
+            if source:
+                fill_in(notebook, source, link if notebook is student else None)
+            files[path] = _saved(notebook)
+            if rubric.exercises and _imports(notebook, own := Path(rubric.exercises)):
+                files[path.with_name(own.name)] = own.read_bytes()
+    return files
+
+
+def index(rubric: Rubric, out: Path, source: str | None) -> bytes:
+    """The list of labs for students, with their points."""
+    rows = ["| lab | exercises and points |", "|---|---|"]
+    for lab, points in rubric.labs.items():
+        link = colab_link(source, out / "student" / f"{lab}.ipynb", out) if source else None
+        links = f"[{lab}]({quote(lab)}.ipynb)" + (f" ([Colab]({link}))" if link else "")
+        rows.append(f"| {links} | {', '.join(f'`{n}` {p:g}' for n, p in points.items())} |")
+    advice = "Fill in each exercise without renaming its function, and hand in the notebook."
+    return "\n".join(["# Labs", "", advice, "", *rows, ""]).encode()
+
+
+def write_all(files: dict[Path, bytes]) -> None:
+    """Unless that would replace a file which someone may have edited."""
+    for path, content in files.items():
+        if path.exists() and path.read_bytes() != content:
+            raise ValueError(
+                f"{path} is already there, and differs.\nDelete it, or use a new --out."
+            )
+    for path, content in files.items():
+        write_whole(path, content)
+
+
+def _saved(notebook: Any) -> bytes:
+    return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def _imports(notebook: Any, module: Path) -> bool:
+    statements = Program(code_cells(notebook).values()).statements
+    return any(each.kind == "import" and each.code.split()[1] == module.stem for each in statements)

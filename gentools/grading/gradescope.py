@@ -1,0 +1,63 @@
+"""A bundle for Gradescope, built by otter-grader. It carries this version of gentools inside."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from importlib.metadata import requires
+from pathlib import Path
+
+import yaml
+
+from gentools._files import write_whole
+from gentools._places import ASSETS, PACKAGE
+from gentools.grading.rubric import Rubric
+
+TEST = """\
+from otter.test_files import test_case
+
+OK_FORMAT = False
+name = {name!r}
+
+
+@test_case(points={points!r})
+def test(verdicts):
+    right, message = verdicts[name]
+    assert right, message
+"""
+CONFIG = {"plugins": ["gentools.grading.otter_plugin.Marker"], "show_hidden": True}
+FROM_CONDA = ["pytorch-cpu", "torchvision"]  # pip's torch would bring gigabytes of CUDA
+
+
+def write_bundle(path: Path, rubric: Rubric) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, points in rubric.points.items():
+            write_whole(
+                folder / "tests" / f"{name}.py", TEST.format(name=name, points=points).encode()
+            )
+        needed = [line for line in requires("gentools-diffusion") or [] if ";" not in line]
+        from_pip = [line for line in needed if not line.startswith(("torch>", "torchvision>"))]
+        (folder / "requirements.txt").write_text("\n".join(from_pip))
+        (folder / "environment.yml").write_text(yaml.safe_dump({"dependencies": FROM_CONDA}))
+        (folder / "otter_config.json").write_text(json.dumps(CONFIG))
+        generate = "from otter.generate import main; main()"
+        made = subprocess.run(
+            [sys.executable, "-c", generate], cwd=folder, capture_output=True, text=True
+        )
+        if made.returncode:
+            raise ValueError(f"otter-grader could not build {path.name}: {made.stderr[-300:]}")
+
+        own = rubric.exercises and Path(rubric.exercises)
+        rubric.model_copy(update={"exercises": own and "exercises.py"}).write(
+            folder / "rubric.yaml"
+        )
+        with zipfile.ZipFile(folder / "autograder.zip", "a", zipfile.ZIP_DEFLATED) as bundle:
+            bundle.write(folder / "rubric.yaml", "rubric.yaml")
+            if own:
+                bundle.write(own, "exercises.py")
+            for module in sorted(PACKAGE.rglob("*.py")):
+                if ASSETS not in module.parents:
+                    bundle.write(module, module.relative_to(PACKAGE.parent))
+        write_whole(path, (folder / "autograder.zip").read_bytes())

@@ -1,0 +1,39 @@
+"""Downloads are stood in for here. Their own tests are in `tests/data`."""
+
+import os
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+
+from gentools.cli import prepare
+from gentools.training import Training, export, load_model
+
+
+def test_a_prepared_folder_is_readable_by_all_and_needs_no_network(gentools, tiny, monkeypatch):
+    list(Training(tiny, "run", model="diffusers-unet", steps=1, batch_size=2))
+    export(load_model("run"), "on-the-hub")
+    asked, online = [], False
+
+    def fetch_data(folder, split):
+        if not online:
+            raise ConnectionError("no mirror answered")
+        os.close(os.open(folder / split, os.O_CREAT, 0o600))
+
+    def snapshot_download(name, **_):
+        asked.append(name)
+        return "on-the-hub"
+
+    monkeypatch.setattr(prepare, "DOWNLOADED", dict.fromkeys(prepare.DATA_SETS, fetch_data))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
+    status, out, err = gentools("prepare room")
+    assert status == 1 and "no mirror answered" in out and "could not fetch mnist" in err
+    online = True
+    assert gentools("prepare room").status == 0 and asked == list(prepare.MODELS)
+    assert all(path.stat().st_mode & 0o004 for path in Path("room").rglob("*"))
+
+    monkeypatch.setattr(
+        huggingface_hub, "snapshot_download", lambda *_, **__: pytest.fail("online")
+    )
+    monkeypatch.setenv("GENTOOLS_DATA", "room")
+    assert load_model("google/ddpm-cifar10-32").shape == tiny.shape
