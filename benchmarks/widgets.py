@@ -23,6 +23,8 @@ def main() -> None:
         "EMA": explorers.ema_explorer(),
         "rate": explorers.rate_explorer(),
         "sampling": explorers.sampling_explorer(blobs),
+        "flow": explorers.flow_explorer(blobs.means, 0.12),
+        "batch": explorers.batch_explorer(60_000),
         "score": explorers.score_explorer(*split_data(load_data("mnist-5k"), 3000, 2000)),
     }
     print("| explorer | changes | median ms | slowest ms |")

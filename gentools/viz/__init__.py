@@ -2,6 +2,7 @@
 
 from gentools.viz.animation import save_animation
 from gentools.viz.curves import plot_runs
+from gentools.viz.landscapes import plot_landscapes
 from gentools.viz.live import LivePicture
 from gentools.viz.monitor import Monitor
 from gentools.viz.pictures import image_grid, save_grid, save_images
@@ -23,6 +24,7 @@ __all__ = [
     "plot_clouds",
     "plot_curves",
     "plot_histograms",
+    "plot_landscapes",
     "plot_loss",
     "plot_points",
     "plot_rows",

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 from scipy.linalg import sqrtm
-from torch.distributions import Normal
+from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import mse_loss, scaled_dot_product_attention
 from torchvision.transforms.functional import center_crop
 
 from gentools.course import by_profile, check, checks, hint
 from gentools.course.checks import EXERCISES
+from gentools.parallel import Team
 
 RIGHT = [
     ("add_noise", lambda x0, eps, a: a * x0 + math.sqrt(1 - a * a) * eps),
@@ -49,6 +50,22 @@ RIGHT = [
         lambda a, p, b, q: (a - b) @ (a - b) + np.trace((p + q).numpy() - 2 * sqrtm(p @ q)),
     ),
     ("precision", lambda d, reach: sum(bool((row < reach).any()) for row in d) / len(d)),
+    ("drop_labels", lambda labels, chance, rate: labels.masked_fill(chance < rate, -1)),
+    ("guided_variance", lambda c, a, w: c * a / (w * a + (1 - w) * c)),
+    ("on_arc", lambda a, b, u, w: (u * w).cos() * a + (u * w).sin() * (b - w.cos() * a) / w.sin()),
+    ("inpainted_noise", lambda x, g, k, keep, a, s: x / s - a / s * (keep * k + ~keep * g)),
+    ("flow_loss", lambda f, x0, eps, t: mse_loss(f(x0.lerp(eps, t)) + x0, eps)),
+    ("euler_step", lambda x, u, now, then: (x - now * u).lerp(x + (1 - now) * u, then)),
+    ("skip_weight", lambda sigma, s: 1 / (1 + (sigma / s) ** 2)),
+    ("energy", lambda x, p, s: -s * s * ((x - p).norm(dim=1) ** 2 / -2 / s / s).exp().sum().log()),
+    ("nearest_other", lambda d: d.kthvalue(2, dim=0).values),
+    ("is_spurious", lambda a, b, near: (b < near).float() * (a > near)),
+    ("draw_latent", lambda m, log_v, z: m + log_v.exp().sqrt() * z),
+    ("gaussian_kl", lambda m, v: kl_divergence(Normal(m, (v / 2).exp()), Normal(0, 1)).sum()),
+    ("for_decoder", lambda z, shift, k: (z + shift * k) / k),
+    ("loss_to_backpropagate", lambda x, batch, workers: x.mean() * len(x) / (batch / workers)),
+    ("steps_per_epoch", lambda n, b, workers, passes: n / b / workers / passes),
+    ("first_items", lambda n, k: torch.tensor([Team(r, k).share(n).start for r in range(k)])),
 ]
 WRONG = [
     ("add_noise", lambda x0, eps, a: x0 * a + eps - eps * a * a, "variance"),

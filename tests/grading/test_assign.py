@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -184,9 +185,10 @@ def test_otter_really_runs_the_bundle(quickstart, tmp_path):
     assert "1 too far" in tests[-1]["output"]
 
 
-def test_nbgrader_really_releases_and_marks_it(quickstart, tmp_path):
+def test_nbgrader_really_releases_and_marks_it(quickstart, tmp_path, monkeypatch):
     from nbgrader.api import Gradebook
 
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # for alembic
     root, lab = shutil.copytree(quickstart / "nbgrader", tmp_path / "course"), "00_quickstart"
 
     def nbgrader(command):

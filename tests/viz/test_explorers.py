@@ -29,6 +29,8 @@ def make(pretrained, digits):
         "rate": explorers.rate_explorer,
         "sampling": lambda: explorers.sampling_explorer(blobs),
         "score": lambda: explorers.score_explorer(*split_data(digits, 3000, 500)),
+        "flow": lambda: explorers.flow_explorer(CENTRES, 0.12),
+        "batch": lambda: explorers.batch_explorer(5000),
         "flipbook": lambda: explorers.flipbook("page", pictures),
     }
 
@@ -40,7 +42,19 @@ def numbers(explorer, **values):
 
 
 @pytest.mark.parametrize(
-    "name", ["denoising", "transform", "schedule", "ema", "rate", "sampling", "score", "flipbook"]
+    "name",
+    [
+        "denoising",
+        "transform",
+        "schedule",
+        "ema",
+        "rate",
+        "sampling",
+        "score",
+        "flow",
+        "batch",
+        "flipbook",
+    ],
 )
 def test_every_button_draws_with_the_sliders_at_each_extreme_and_every_control_matters(make, name):
     explorer = make[name]()

@@ -6,10 +6,29 @@ from gentools.course.lessons import (
     ddpm_mnist,
     ema,
     fid,
+    flow_matching,
+    guidance,
+    latent_diffusion,
+    memorization,
     quickstart,
     sampling,
+    scaling_out,
     schedulers,
 )
 
-LESSONS = (quickstart, data_transforms, schedulers, ema, ddpm_mnist, ddpm_cifar, sampling, fid)
+LESSONS = (
+    quickstart,
+    data_transforms,
+    schedulers,
+    ema,
+    ddpm_mnist,
+    ddpm_cifar,
+    sampling,
+    fid,
+    guidance,
+    flow_matching,
+    memorization,
+    latent_diffusion,
+    scaling_out,
+)
 EXERCISES = {each.name: each for lesson in LESSONS for each in lesson.EXERCISES}

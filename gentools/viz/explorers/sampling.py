@@ -38,14 +38,14 @@ def sampling_explorer(mixture: GaussianMixture) -> Explorer:
         colours = [COLOURS[number % 6] for number in blob.tolist()]
 
         plot = Plot.fixed(8, 4.1)
-        left = _square(plot, 0.07, f"x after {step} of {steps} steps", mixture.means)
+        left = square_panel(plot, 0.07, f"x after {step} of {steps} steps", mixture.means)
         left.set_ylabel("second coordinate")
         wandering = sampler == "ddpm" or (sampler == "ddim" and eta > 0.25)  # long, tangled paths
         trails = path[: step + 1, : TRACED // 10 if wandering else TRACED].transpose(0, 1)
         left.add_collection(LineCollection([*trails.numpy()], colors=colours, alpha=0.5, lw=0.8))
-        _dots(left, path[step], 9, colours)
-        right = _square(plot, 0.55, "the guess at x0 from there", mixture.means)
-        _dots(right, guesses[step], 9, colours)
+        dots(left, path[step], 9, colours)
+        right = square_panel(plot, 0.55, "the guess at x0 from there", mixture.means)
+        dots(right, guesses[step], 9, colours)
 
         spread = distance.square().mean().div(2).sqrt() / mixture.std.mean()
         return plot.picture(), (
@@ -64,13 +64,13 @@ def sampling_explorer(mixture: GaussianMixture) -> Explorer:
     return Explorer(draw, controls, {"eta": ("sampler", "ddim")})
 
 
-def _square(plot: Plot, left: float, title: str, means: Tensor) -> Axes:
+def square_panel(plot: Plot, left: float, title: str, means: Tensor) -> Axes:
     axes = plot.panel((left, 0.12, 0.42, 0.81), "first coordinate", title=title)
     axes.scatter(means[:, 0], means[:, 1], s=420, c=FAINT, linewidths=0, zorder=0)
     axes.set(xlim=(-EDGE, EDGE), ylim=(-EDGE, EDGE), xticks=(-2, 0, 2), yticks=(-2, 0, 2))
     return axes
 
 
-def _dots(axes: Axes, points: Tensor, area: float, colours: str | list[str]) -> None:
+def dots(axes: Axes, points: Tensor, area: float, colours: str | list[str]) -> None:
     x, y = points.T.numpy()
     axes.scatter(x, y, s=area, c=colours, linewidths=0, zorder=2)

@@ -1,0 +1,122 @@
+"""The exercises of `08_guidance`."""
+
+import torch
+from torch import Generator, Tensor
+
+from gentools.course.exercise import Exercise
+from gentools.course.inputs import alpha_sigma, between, pictures
+
+
+def drop_labels(labels: Tensor, chance: Tensor, rate: Tensor) -> Tensor:
+    return torch.where(chance < rate, -1, labels)
+
+
+def guided_variance(of_class: Tensor, of_all: Tensor, scale: Tensor) -> Tensor:
+    return torch.reciprocal(scale / of_class + (1 - scale) / of_all)
+
+
+def on_arc(a: Tensor, b: Tensor, u: Tensor, angle: Tensor) -> Tensor:
+    return (torch.sin((1 - u) * angle) * a + torch.sin(u * angle) * b) / torch.sin(angle)
+
+
+def inpainted_noise(
+    x: Tensor, guess: Tensor, known: Tensor, keep: Tensor, alpha: Tensor, sigma: Tensor
+) -> Tensor:
+    x0 = torch.where(keep, known, guess)
+    return (x - alpha * x0) / sigma
+
+
+def _labels_and_chances(g: Generator) -> tuple[Tensor, ...]:
+    chance = (torch.randperm(12, generator=g) + 0.5) / 12  # so that some fall on each side
+    return torch.randint(1, 10, (12,), generator=g), chance, between(0.15, 0.35, g)
+
+
+def _half_known(g: Generator) -> tuple[Tensor, ...]:
+    keep = torch.randperm(16, generator=g).view(4, 4) < 8
+    return *pictures(g, 3), keep, *alpha_sigma(g)
+
+
+EXERCISES = [
+    Exercise(
+        drop_labels,
+        inputs=_labels_and_chances,
+        mistakes={
+            "This keeps a share `rate` of the labels. That is the share to hide.": (
+                lambda labels, chance, rate: torch.where(chance < rate, labels, -1)
+            ),
+            "A hidden label becomes 0, which is a real class. Use -1.": (
+                lambda labels, chance, rate: labels * (chance >= rate)
+            ),
+            "This removes the items. Keep every one, and hide only its label.": (
+                lambda labels, chance, rate: labels[chance >= rate]
+            ),
+        },
+        hints=["Which labels go is chance < rate.", "torch.where(condition, -1, labels) picks."],
+    ),
+    Exercise(
+        guided_variance,
+        inputs=lambda g: (between(0.2, 0.6, g), between(1.5, 3, g), between(1.5, 4, g)),
+        mistakes={
+            "This is the precision. The variance is one over it.": (
+                lambda c, a, w: w / c + (1 - w) / a
+            ),
+            "This mixes the variances. It is their reciprocals that add.": (
+                lambda c, a, w: w * c + (1 - w) * a
+            ),
+            "This counts the scale from 0, as some papers do. Ours is off at 1.": (
+                lambda c, a, w: 1 / ((1 + w) / c - w / a)
+            ),
+            "This is the class's density to a power. The density of all is missing.": (
+                lambda c, a, w: c / w
+            ),
+        },
+        hints=[
+            "A Gaussian's logarithm is -x**2 / (2 * variance), plus terms of lower order.",
+            "So the precisions, 1 / variance, add up with weights scale and 1 - scale.",
+        ],
+    ),
+    Exercise(
+        on_arc,
+        inputs=lambda g: (*pictures(g), between(0.15, 0.4, g), between(0.7, 1.2, g)),
+        mistakes={
+            "This is the straight line, whose middle is too short to be noise.": (
+                lambda a, b, u, angle: (1 - u) * a + u * b
+            ),
+            "The ends are swapped: at u = 0 the answer is a.": (
+                lambda a, b, u, angle: on_arc(b, a, u, angle)
+            ),
+            "The weights are not divided by sin(angle), so the ends are not a and b.": (
+                lambda a, b, u, angle: on_arc(a, b, u, angle) * angle.sin()
+            ),
+            "This holds only for a right angle. Use the angle given.": (
+                lambda a, b, u, angle: (u * torch.pi / 2).cos() * a + (u * torch.pi / 2).sin() * b
+            ),
+        },
+        hints=[
+            "Each end's weight is a sine, where the straight line has 1 - u and u.",
+            "They are sin((1 - u) * angle) and sin(u * angle), both over sin(angle).",
+        ],
+    ),
+    Exercise(
+        inpainted_noise,
+        inputs=_half_known,
+        mistakes={
+            "This is the corrected picture. Go on to the noise that it implies.": (
+                lambda x, guess, known, keep, a, s: torch.where(keep, known, guess)
+            ),
+            "The mask is the wrong way round: where `keep` is true, use `known`.": (
+                lambda x, guess, known, keep, a, s: inpainted_noise(x, known, guess, keep, a, s)
+            ),
+            "The known pixels are never used.": (
+                lambda x, guess, known, keep, a, s: (x - a * guess) / s
+            ),
+            "This is sigma times the noise. Divide by sigma.": (
+                lambda x, guess, known, keep, a, s: x - a * torch.where(keep, known, guess)
+            ),
+        },
+        hints=[
+            "First build x0 with torch.where.",
+            "Then solve x = alpha * x0 + sigma * eps for eps.",
+        ],
+    ),
+]
