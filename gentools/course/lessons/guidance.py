@@ -57,9 +57,7 @@ EXERCISES = [
         guided_variance,
         inputs=lambda g: (between(0.2, 0.6, g), between(1.5, 3, g), between(1.5, 4, g)),
         mistakes={
-            "This is the precision. The variance is one over it.": (
-                lambda c, a, w: w / c + (1 - w) / a
-            ),
+            "This is one over the variance.": (lambda c, a, w: w / c + (1 - w) / a),
             "This mixes the variances. It is their reciprocals that add.": (
                 lambda c, a, w: w * c + (1 - w) * a
             ),
@@ -72,7 +70,7 @@ EXERCISES = [
         },
         hints=[
             "A Gaussian's logarithm is -x**2 / (2 * variance), plus terms of lower order.",
-            "So the precisions, 1 / variance, add up with weights scale and 1 - scale.",
+            "So the values of 1 / variance add up, with weights scale and 1 - scale.",
         ],
     ),
     Exercise(
