@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 SCRATCH := $(abspath .venv/scratch)
+TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 .PHONY: demo lab test test-notebooks test-colab notebooks benchmark
 
@@ -16,7 +17,7 @@ test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(TWO_AT_ONCE) --dist loadfile
 	$(MAKE) test-notebooks
 
 # Runs start afresh, so that the notebooks really train. To let them download: make OFFLINE= ...
@@ -25,7 +26,7 @@ test-notebooks: export GENTOOLS_PROFILE ?= ci
 test-notebooks: $(READY)
 	rm -rf "$(SCRATCH)"
 	$(OFFLINE) GENTOOLS_RUNS="$(SCRATCH)/runs" \
-		$(BIN)/pytest --nbval-lax --nbval-current-env --nbval-cell-timeout=3600 notebooks
+		$(TWO_AT_ONCE) --dist loadscope --nbval-lax --nbval-current-env --nbval-cell-timeout=3600 notebooks
 
 # Colab's older widget stack is laid over the environment, which stays as it is.
 test-colab: export PYTHONPATH = $(abspath .venv/colab)
@@ -50,8 +51,8 @@ notebooks: $(READY)
 		--TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_all_outputs_tags=not-stored
 
 benchmark: $(READY)
-	$(BIN)/python benchmarks/one_minute.py mnist fashion-mnist
-	$(BIN)/python benchmarks/widgets.py
+	$(BIN)/python -m pip install --quiet --editable '.[peers]'
+	$(BIN)/python benchmarks/race.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gentools needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

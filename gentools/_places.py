@@ -23,6 +23,6 @@ def cache_folder() -> Path:
     return Path(os.environ.get("GENTOOLS_CACHE") or _HOME / "derived").expanduser()
 
 
-def model_copy(name: str, folder: Path | None = None) -> Path:
+def prepared_model(name: str, folder: Path | None = None) -> Path:
     """Where `gentools prepare` puts a model from the hub. A copy there saves the download."""
     return (folder or data_folder()) / "models" / name

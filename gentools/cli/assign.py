@@ -34,6 +34,8 @@ def run(
     stored.write(out / "rubric.yaml")
     write_whole(out / "student" / "README.md", index(rubric, out, source))
     print(f"Hand out {out / 'student'}, and keep the rest. Points are in {out / 'rubric.yaml'}.")
+    if unlisted := [name for lab in labs for name in lab.exercises if name not in rubric.points]:
+        print(f"Not in the rubric, and so not marked: {', '.join(unlisted)}")
     if nbgrader:
         print(f"For nbgrader: {out / 'nbgrader'}")
 

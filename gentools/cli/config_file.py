@@ -11,7 +11,7 @@ from gentools.cli.user_code import UserCode
 from gentools.training.settings import BUDGETS, require_setting
 
 TEXT = {"data", "out", "split", "crop", "device", "precision"}
-WHOLE_NUMBERS = {"size", "channels", "preview_every", "score_every"}
+WHOLE_NUMBERS = {"size", "channels", "preview_every", "score_every", "burst"}
 SWITCHES = {"compile"}
 MAY_BE_CODE = {"data", "model", "schedule"}
 

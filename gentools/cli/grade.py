@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from gentools._arguments import require_count
 from gentools.course.lessons import EXERCISES
-from gentools.grading.labs import Lab, find_lab, find_notebooks
+from gentools.grading.labs import Lab, a_point_each, find_lab, find_notebooks
 from gentools.grading.marking import labs_handed_in, mark
 from gentools.grading.reading import read_work
 from gentools.grading.reports import companions, write_reports
@@ -62,5 +62,4 @@ def run(
 
 def _whole_course() -> Rubric:
     labs = (Lab.read(path, EXERCISES) for path in find_notebooks(()))
-    points = {lab.name: dict.fromkeys(lab.exercises, 1.0) for lab in labs}
-    return Rubric(format=FORMAT, seed=1, labs=points)
+    return Rubric(format=FORMAT, seed=1, labs=a_point_each(labs))

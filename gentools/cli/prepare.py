@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from gentools._places import model_copy
+from gentools._places import prepared_model
 from gentools.data.sources import DOWNLOADED
 from gentools.evaluation.pretrained import DINOV2
 
@@ -48,7 +48,7 @@ def _fetch_data(name: str, folder: Path) -> None:
 def _fetch_model(name: str, folder: Path) -> None:
     from huggingface_hub import snapshot_download
 
-    if (copy := model_copy(name, folder)).is_dir():
+    if (copy := prepared_model(name, folder)).is_dir():
         return
     try:
         found = snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])

@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from gentools._devices import send
 from gentools.data.pixels import to_float
 
 Kind = Literal["pictures", "points", "latents"]
@@ -65,6 +66,7 @@ class Dataset:
         if self.items.ndim == 5:
             rows = torch.arange(len(self))[index]
             return self.items[rows, torch.randint(self.items.shape[1], rows.shape)].float(), label
+        index = send(index, self.items.device) if isinstance(index, Tensor) else index
         return to_float(self.items[index]).float(), label
 
     def __repr__(self) -> str:

@@ -107,5 +107,5 @@ def to_channels(images: Tensor, channels: int) -> Tensor:
 
 def random_flip(images: Tensor) -> Tensor:
     """Mirror each picture left to right with probability one half."""
-    chosen = torch.rand(len(images), 1, 1, 1) < 0.5
-    return torch.where(chosen.to(images.device), images.flip(-1), images)
+    chosen = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
+    return torch.where(chosen, images.flip(-1), images)

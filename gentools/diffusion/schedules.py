@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from gentools._arguments import choose, require_count
+from gentools._devices import send
 from gentools.diffusion import betas
 
 SIGMA_DATA = 0.5  # the standard deviation of typical pictures in [-1, 1]
@@ -20,7 +21,7 @@ SIGMA_MIN, SIGMA_MAX = 0.002, 80.0  # the noise levels that matter for them (Kar
 
 def per_item(values: Tensor, x: Tensor) -> Tensor:
     """Shape one number, or one number per item, so that it multiplies the batch `x`."""
-    return values.to(x.dtype).to(x.device).reshape(-1, *[1] * (x.ndim - 1))
+    return send(values.to(x.dtype), x.device).reshape(-1, *[1] * (x.ndim - 1))
 
 
 class Schedule(ABC):

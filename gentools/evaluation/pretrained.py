@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from gentools._extras import import_extra
-from gentools._places import data_folder, model_copy
+from gentools._places import data_folder, prepared_model
 from gentools.data import to_channels
 from gentools.data.download import Remote, fetch
 from gentools.evaluation.features import Features, version_of
@@ -48,8 +48,8 @@ def inception(device: torch.device, weights: Path | None) -> Features:
 def dinov2(device: torch.device, weights: Path | None) -> Features:
     """A self-supervised transformer. It sees the whole picture, resized to 224 x 224."""
     transformers = import_extra("transformers", "scoring with DINOv2")
-    if weights is None and model_copy(DINOV2).is_dir():
-        weights = model_copy(DINOV2)
+    if weights is None and prepared_model(DINOV2).is_dir():
+        weights = prepared_model(DINOV2)
     if weights is not None and not (weights / "config.json").is_file():
         raise ValueError(f"{weights} should be a folder that holds a copy of {DINOV2}")
     try:

@@ -11,7 +11,7 @@ from gentools._files import write_whole
 from gentools.course.handouts import without_answers
 from gentools.grading.colab import colab_link, fill_in
 from gentools.grading.for_nbgrader import add_nbgrader_cells
-from gentools.grading.labs import Lab, code_cells
+from gentools.grading.labs import Lab, a_point_each, code_cells
 from gentools.grading.marking import mark
 from gentools.grading.program import Program
 from gentools.grading.reading import Work
@@ -21,7 +21,7 @@ from gentools.grading.workers import CORES, Limits
 
 def rubric_for(labs: Sequence[Lab], own: Path | None, earlier: Path) -> Rubric:
     """A point for each exercise. An earlier rubric keeps its seed, its labs and its points."""
-    points = {lab.name: dict.fromkeys(lab.exercises, 1.0) for lab in labs}
+    points = a_point_each(labs)
     if len(points) < len(labs):
         raise ValueError("two of these notebooks have the same name")
     exercises = None if own is None else str(own.resolve())
@@ -30,6 +30,11 @@ def rubric_for(labs: Sequence[Lab], own: Path | None, earlier: Path) -> Rubric:
             format=FORMAT, seed=1 + secrets.randbelow(10**6), exercises=exercises, labs=points
         )
     kept = Rubric.read(earlier)
+    if own and kept.exercises and own.name != (first := Path(kept.exercises).name):
+        raise ValueError(
+            f"{earlier} already takes its exercises from {first}.\n"
+            f"Use a new --out for those in {own.name}."
+        )
     return kept.model_copy(
         update={"labs": points | kept.labs, "exercises": exercises or kept.exercises}
     )

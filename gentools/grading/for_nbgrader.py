@@ -50,5 +50,6 @@ def _needed_cells(sources: dict[int, str], lab: Lab) -> set[int]:
         (numbers[n], each) for n, each in zip(program.cell_of, program.statements, strict=True)
     ]
     imports = {n for n, each in cells if each.kind == "import" and n < first_answer}
+    imports |= {n for n, each in cells if "add_exercises(" in each.code}
     training = {n for n, each in cells if each.uses & NEVER_RUN}
     return {cells[place][0] for place in places} | (imports - training)

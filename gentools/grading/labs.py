@@ -1,7 +1,7 @@
 """A lab is a solved notebook: one of the course's, or an instructor's own."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -40,6 +40,10 @@ class Lab(NamedTuple):
         if not exercises:
             raise ValueError(f"{path.name} has no # BEGIN SOLUTION; give the solved notebook")
         return cls(path.stem, solved, exercises)
+
+
+def a_point_each(labs: Iterable[Lab]) -> dict[str, dict[str, float]]:
+    return {lab.name: dict.fromkeys(lab.exercises, 1.0) for lab in labs}
 
 
 def code_cells(notebook: Any) -> dict[int, str]:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gentools._places import NOTEBOOKS
+
 Entry = Path | zipfile.Path
 DEEPEST = 8
 LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
@@ -13,7 +15,7 @@ LISTINGS = {"index.html", "submission_metadata.yml", "readme.md"}  # a platform'
 PLATFORMS = [
     re.compile(r"(.+?)_(?:LATE_)?(\d{3,})_\d{3,}_.+"),  # Canvas: name, user, file
     re.compile(r"(.+?)_(\d+)_assignsubmission_.*"),  # Moodle: name, participant
-    re.compile(r".+_([^_]+)_attempt_\d{4}(?:-\d\d){5}.*"),  # Blackboard: user name
+    re.compile(r"[^_]+_(.+?)_attempt_\d{4}(?:-\d\d){5}.*"),  # Blackboard: all after the title
 ]
 
 
@@ -65,7 +67,9 @@ def _students(root: Entry, ignoring: Collection[Path]) -> dict[str, list[Entry]]
 def _holds_a_class(folder: Entry) -> bool:
     """Zipping a folder wraps the class in it. A lone student's files have the labs' names."""
     names = [child.name for child in _children(folder)]
-    return len(names) > 1 and not all(re.match(r"\d\d_[a-z]", name) for name in names)
+    notebooks = {re.sub(r" ?\(\d+\)", "", name) for name in names if name.endswith(".ipynb")}
+    labs = {path.name for path in NOTEBOOKS.glob("*.ipynb")}
+    return len(names) > 1 and not (notebooks and notebooks <= labs)
 
 
 def _student(entry: Entry) -> str:

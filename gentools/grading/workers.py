@@ -1,7 +1,6 @@
 """Run each answer in a process of its own, several at a time, within limits."""
 
 import multiprocessing
-import os
 import sys
 import tempfile
 import time
@@ -12,6 +11,7 @@ from multiprocessing.connection import wait
 from typing import Any, NamedTuple
 
 import psutil
+import torch
 
 from gentools.course.exercise import Verdict
 from gentools.grading.attempt import Attempt, run_attempt
@@ -19,7 +19,7 @@ from gentools.grading.attempt import Attempt, run_attempt
 # A fork already has torch loaded, so it starts in milliseconds and not in seconds.
 START = {"linux": "fork", "darwin": "forkserver"}.get(sys.platform, "spawn")
 MOST_JOBS = 60  # Windows cannot wait for more
-CORES = min(os.cpu_count() or 1, MOST_JOBS)
+CORES = min(torch.get_num_threads(), MOST_JOBS)  # those that this process is allowed
 GLANCE = 0.02  # seconds between looks at the clock and the memory
 
 

@@ -14,6 +14,8 @@ KINDS = {"mlp": MLP, "unet": UNet}
 PRESETS: dict[str, dict[str, Any]] = {
     # For 28 x 28 digits on a CPU.
     "unet-small": {"kind": "unet", "widths": [16, 48, 64], "blocks": 1, "patch": 2},
+    # For 32 x 32 colour pictures, and ten minutes or more of a CPU.
+    "unet-medium": {"kind": "unet", "widths": [48, 96, 128], "blocks": 1, "patch": 2},
     # For 32 x 32 colour pictures on a GPU.
     "unet-large": {
         "kind": "unet",

@@ -36,9 +36,15 @@ def join(device: str = "auto") -> Iterator[Team]:
         torch.cuda.set_device(place.local_rank % torch.cuda.device_count())
     os.environ.update(meeting_point(os.environ))
     team = Team(place.rank, place.size)
-    with team.talking():
+    try:
         backend = "cpu:gloo,cuda:nccl" if kind == "cuda" else "gloo"
         dist.init_process_group(backend, rank=place.rank, world_size=place.size)
+    except RuntimeError as error:
+        where = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
+        raise ConnectionError(
+            f"process {place.rank} could not meet the others at {where}.\n"
+            f"{str(error).splitlines()[0]}"
+        ) from error
     yield team
     # Not reached after an error, when waiting for the others could take for ever.
     team.gather("done")

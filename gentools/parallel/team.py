@@ -68,6 +68,8 @@ class Team:
         try:
             yield
         except RuntimeError as error:
+            if "Duplicate GPU" in str(error):
+                raise ValueError("two processes share a GPU; start one for each GPU") from error
             if isinstance(error, dist.DistError) or "gloo" in str(error).lower():
                 raise ConnectionError(
                     f"process {self.rank} has lost touch with the rest of its job.\n"

@@ -12,7 +12,7 @@ from gentools.data import Dataset
 from gentools.data.dataset import Kind
 from gentools.diffusion import DDPMSchedule, NetworkDenoiser, make_schedule
 from gentools.training.model import Model
-from gentools.training.networks import MODELS, OWN, OwnNetwork, make_network
+from gentools.training.networks import MODELS, OWN, OwnNetwork, described_network
 from gentools.training.settings import Settings, first_problem
 
 FORMAT = 2  # format 1 has fewer settings, and their defaults are what it did
@@ -67,7 +67,7 @@ class RunConfig(BaseModel, frozen=True):
 
     def make_network(self, own: OwnNetwork | None) -> nn.Module:
         """The run's network, with random weights."""
-        return make_network(self.network, self.shape, max(self.classes, default=-1) + 1, own)
+        return described_network(self.network, self.shape, max(self.classes, default=-1) + 1, own)
 
     def make_model(self, network: nn.Module) -> Model:
         """`network` with the run's schedule, target and classes."""

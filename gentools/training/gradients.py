@@ -16,7 +16,9 @@ from gentools.parallel import Team
 class Gradients:
     """Leaves in `network` the gradient of the mean loss over a whole batch."""
 
-    def __init__(self, network: nn.Module, team: Team, *, compile: bool, foreign: bool) -> None:
+    def __init__(
+        self, network: nn.Module, team: Team, *, compile: str | None, foreign: bool
+    ) -> None:
         self._network, self._team, self._compile, self._foreign = network, team, compile, foreign
         self._parameters = list(network.parameters())
         self._trained: list[bool] = []
@@ -60,5 +62,5 @@ class Gradients:
                     self._network, find_unused_parameters=self._foreign
                 )
             if self._compile:
-                self._wrapped = torch.compile(self._wrapped)
+                self._wrapped = torch.compile(self._wrapped, mode=self._compile)
         return self._wrapped

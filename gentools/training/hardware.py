@@ -1,13 +1,16 @@
-"""In what precision a device computes, and what to do when its memory runs out."""
+"""In what precision a device computes, and what fits in its memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 
 from gentools._arguments import choose
+from gentools.data import Dataset
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+MOST_ON_GPU = 2**30  # bytes of data
 
 
 def pick_precision(name: str, device: torch.device) -> torch.dtype:
@@ -19,6 +22,12 @@ def pick_precision(name: str, device: torch.device) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         automatic = torch.bfloat16 if native else torch.float16
     return choose("precision", name, {"auto": automatic, **PRECISIONS})
+
+
+def resident(data: Dataset, device: torch.device) -> Dataset:
+    """The same data, with its pictures already on the GPU if they are few enough."""
+    fits = device.type == "cuda" and data.kind == "pictures" and data.items.nbytes <= MOST_ON_GPU
+    return replace(data, items=data.items.to(device)) if fits else data
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 
 from gentools.training.checkpoints import save_checkpoint
 from gentools.training.config import RunConfig
+from gentools.training.freezing import frozen_names
 from gentools.training.history import Step, to_table, write_rows
 from gentools.training.learner import Learner
 from gentools.training.run import Run
@@ -23,6 +24,9 @@ class Keeper:
         self._known = self._contents()
         self._rows_written = 0
         self.saved = 0  # the step of the newest whole checkpoint
+        self._saved_before = 0
+        self._frozen: list[str] | None = None  # in the last checkpoint that this keeper wrote
+        self._begun = False
 
     def _contents(self) -> object:
         config = self.run.folder / "config.json"
@@ -30,7 +34,7 @@ class Keeper:
 
     def acquire(self) -> None:
         """Become the only writer. Calls may nest, each with its `release`."""
-        if self.saved:
+        if self.saved or self._begun:
             self._require_present()
         self.run.folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -58,16 +62,19 @@ class Keeper:
         with self._advice():
             self.run.write_config(config)
             self.run.log(message)
+        self._begun = True
 
     def save(self, learner: Learner, history: Sequence[Step]) -> None:
         run, last = self.run, history[-1]
         self._require_present()
         with self._advice():
             # The checkpoint comes first, because every other file can be rewritten from it.
-            if self.saved != last.number:
+            frozen, new_step = frozen_names(learner.network), self.saved != last.number
+            if new_step or self._frozen not in (None, frozen):
                 state = {**learner.state_dict(), "history": to_table(history)}
-                save_checkpoint(run.checkpoints, last.number, state, keep=self.saved)
-                self.saved = last.number
+                keep = self.saved if new_step else self._saved_before
+                save_checkpoint(run.checkpoints, last.number, state, keep)
+                self.saved, self._saved_before, self._frozen = last.number, keep, frozen
                 run.log(f"saved step {last.number}, loss {last.loss:.4f}")
             run.write_weights("model", learner.network)
             run.write_weights("ema", learner.ema.network)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gentools._devices import send
 from gentools.diffusion import diffusion_loss
 from gentools.diffusion.denoisers import ANY_CLASS
 from gentools.parallel import Team
@@ -15,7 +16,7 @@ from gentools.training.freezing import frozen_names
 from gentools.training.gradients import Gradients
 from gentools.training.hardware import advice_on_memory
 from gentools.training.networks import OWN
-from gentools.training.optimiser import make_optimisers
+from gentools.training.optimiser import make_optimisers, step_if
 
 
 class Learner:
@@ -33,15 +34,20 @@ class Learner:
         self.settings = s = config.settings
         self.device, self.precision, self._team = device, precision, team
         self.network = network
+        if team.size > 1:  # each process may have been handed a network with weights of its own
+            network.load_state_dict(team.led(network.state_dict))
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.denoiser = config.make_model(network).denoiser
-        self._gradients = Gradients(network, team, compile=compile, foreign=s.model == OWN)
+        # CUDA graphs launch a whole pass at once, but each replay overwrites the last gradients.
+        graphs = device.type == "cuda" and team.size == s.accumulate == 1
+        mode = None if not compile else "reduce-overhead" if graphs else "default"
+        self._gradients = Gradients(network, team, compile=mode, foreign=s.model == OWN)
         self.optimisers = make_optimisers(network, s.optimiser, s.lr, s.weight_decay)
         # Small gradients underflow in fp16, so the loss is scaled up and they are scaled back.
         self.scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
         self.ema = EMA(network, s.ema, decay=s.ema_decay, gamma=s.ema_gamma)
 
-    def learn(self, x0: Tensor, label: Tensor | None) -> float:
+    def learn(self, x0: Tensor, label: Tensor | None) -> Tensor:
         """Take a step and return its loss. A step with no finite gradient is skipped, as NaN."""
         self.network.train()
         self.network.zero_grad()
@@ -51,22 +57,21 @@ class Learner:
         for optimiser in self.optimisers.values():
             self.scaler.unscale_(optimiser)
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip or math.inf)
-        finite = bool(norm.isfinite() & loss.isfinite())
-        if finite:
-            for optimiser in self.optimisers.values():
-                optimiser.step()
-            self.ema.update(self.network)
+        finite = norm.isfinite() & loss.isfinite()
+        for optimiser in self.optimisers.values():
+            step_if(optimiser, finite)
+        self.ema.update(self.network)
         self.scaler.update()
-        return loss.item() if finite else math.nan
+        return loss.where(finite, math.nan)
 
     def _backpropagate(self, x0: Tensor, label: Tensor | None) -> Tensor:
         # Every process draws for the whole batch, so an item's noise is the same whoever takes it.
         s, n = self.settings, len(x0)
         t = self.denoiser.schedule.draw_times(n, s.times, s.time_shift)
-        x0 = x0.to(self.device)
+        x0 = send(x0, self.device)
         eps = torch.randn_like(x0)
         if label is not None:  # hide some labels, so that guidance has something to compare with
-            label = torch.where(torch.rand(n) < s.label_dropout, ANY_CLASS, label).to(self.device)
+            label = send(label.where(torch.rand(n) >= s.label_dropout, ANY_CLASS), self.device)
         if not self._team.leads:  # or all would drop out the same units
             torch.manual_seed(int(torch.randint(2**31, ())) + self._team.rank)
 

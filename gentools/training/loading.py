@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from gentools._devices import pick_device
-from gentools._places import ASSETS, model_copy
+from gentools._places import ASSETS, prepared_model
 from gentools.interop.pipelines import INDEX, load_pipeline
 from gentools.training.model import Model
 from gentools.training.networks import OwnNetwork
@@ -30,7 +30,7 @@ def load_model(
         raise ValueError(f"{source} comes with one network and one set of weights")
 
     if foreign:
-        path = path if path.is_dir() else model_copy(str(source))
+        path = path if path.is_dir() else prepared_model(str(source))
         denoiser, shape, classes = load_pipeline(path if path.is_dir() else str(source))
         model = Model(denoiser=denoiser, kind="pictures", shape=shape, classes=classes)
     else:

@@ -1,19 +1,26 @@
 """The training loop, which its caller drives: `for step in training: ...`."""
 
 import math
+import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
+from gentools._arguments import require_count
 from gentools._devices import pick_device
 from gentools._seeds import derive_seed, seeded
 from gentools.data import Dataset, random_flip
 from gentools.data.batches import Shuffled
 from gentools.parallel.team import ALONE, Team
 from gentools.training.config import RunConfig
-from gentools.training.hardware import pick_precision
+from gentools.training.freezing import frozen_names
+from gentools.training.hardware import pick_precision, resident
 from gentools.training.history import Step, from_table
 from gentools.training.interrupts import before_termination, uninterrupted
 from gentools.training.keeper import Keeper
@@ -24,6 +31,7 @@ from gentools.training.run import Run
 from gentools.training.starting import new_config, prepare_network, resumed_config
 
 PATIENCE = 25  # skipped steps in a row; fp16 may need 16 of them to find its loss scale
+LONGEST_BURST = 1000  # steps; an interrupt waits for the end of one
 
 
 class Training:
@@ -37,7 +45,8 @@ class Training:
     With a folder `out`, the run is saved there, and the same call later resumes it. `settings`
     are the fields of `gentools.training.settings.Settings`. Among them, `model` may also be a
     network of your own, and `schedule` a `Schedule` or a diffusers scheduler. With a `team`,
-    its processes share each batch between them.
+    its processes share each batch between them. With a `burst`, that many steps are taken before
+    any is reported, so that a GPU is not stopped after each one to be asked for its loss.
 
     Each step's random numbers follow from the seed and the step's number. So nothing that the
     caller does between steps, and no stop and resume, can change what is learned.
@@ -51,10 +60,12 @@ class Training:
         device: str = "auto",
         precision: str = "auto",
         compile: bool = False,
+        burst: int = 1,
         team: Team = ALONE,
         **settings: Any,
     ) -> None:
-        self.data, self.team = data, team
+        require_count("burst", burst, most=LONGEST_BURST)
+        self.data, self.team, self._burst = data, team, burst
         self.device = pick_device(device)
         self.precision = pick_precision(precision, self.device)
         run = None if out is None else Run(out)
@@ -73,6 +84,7 @@ class Training:
         self._learner = Learner(
             self._config, self.network, self.device, self.precision, team, compile
         )
+        self._resident = resident(data, self.device)
         self._order = Shuffled(len(data), self.settings.seed)
         self.model = self._config.make_model(self._learner.ema.network)  # follows training
         self.history: list[Step] = []
@@ -127,33 +139,61 @@ class Training:
                 )
             try:
                 while self.progress < 1:
+                    done = len(self.history)
                     with uninterrupted():
                         self.team.gather("ready")  # finds a dead process before a GPU waits for it
-                        self.history.append(self._take_step())
-                        self.history[-1] = self.team.led(lambda: self._last)  # one clock for all
+                        self._take_burst()
+                        self.history[done:] = self.team.gather(self.history[done:])[0]  # one clock
                     self._stop_if_diverged()
-                    if self._last.number % self.settings.checkpoint_every == 0:
-                        self._save()
-                    yield self._last
-            # The caller left the loop or pressed stop, or another process died.
-            except (GeneratorExit, KeyboardInterrupt, ConnectionError):
+                    yield from self._report(self.history[done:])
+            except GeneratorExit:  # the caller has left the loop, where no error can reach it
+                try:
+                    self._save()
+                except OSError as error:
+                    warnings.warn(str(error), stacklevel=2)
+                raise
+            except (KeyboardInterrupt, ConnectionError):  # the stop button, or a dead process
                 self._save()
                 raise
             self._save()
 
-    def _take_step(self) -> Step:
-        started, s, last = time.perf_counter(), self.settings, self._last
-        factor = rate_factor(self.progress, warmup=s.warmup, decay=s.lr_decay, floor=s.lr_floor)
+    def _take_burst(self) -> None:
+        """It ends early at a checkpoint, or at the end of the budget."""
+        started, s, done = time.perf_counter(), self.settings, self._last.number
+        ends = (every * (done // every + 1) for every in (self._burst, s.checkpoint_every))
+        losses, rates = [], []
+        try:
+            for number in range(done, min(*ends, s.steps or sys.maxsize)):
+                progress = number / s.steps if s.steps else self.progress
+                factor = rate_factor(progress, warmup=s.warmup, decay=s.lr_decay, floor=s.lr_floor)
+                losses.append(self._learn(number, factor))
+                rates.append(factor * s.lr)
+        finally:  # whatever changed the weights belongs in the history
+            values = torch.stack(losses).tolist() if losses else []  # waits for the device
+            elapsed = time.perf_counter() - started
+            for loss, rate in zip(values, rates, strict=True):
+                number, _, _, images, seconds = self._last
+                seconds += elapsed / len(values)
+                self.history.append(Step(number + 1, loss, rate, images + s.batch_size, seconds))
+
+    def _learn(self, number: int, factor: float) -> Tensor:
+        s = self.settings
         for optimiser in self._learner.optimisers.values():
             scale_rates(optimiser, factor)
-
-        with seeded(derive_seed(s.seed, "step", last.number), self.device):
-            x0, label = self.data[self._order.take(last.images, s.batch_size)]
+        with seeded(derive_seed(s.seed, "step", number), self.device):
+            x0, label = self._resident[self._order.take(number * s.batch_size, s.batch_size)]
             x0 = random_flip(x0) if s.flip else x0
-            loss = self._learner.learn(x0, label if s.conditional else None)
+            return self._learner.learn(x0, label if s.conditional else None)
 
-        seconds = last.seconds + time.perf_counter() - started
-        return Step(last.number + 1, loss, factor * s.lr, last.images + len(x0), seconds)
+    def _report(self, steps: list[Step]) -> Iterator[Step]:
+        if self._last.number % self.settings.checkpoint_every:
+            yield from steps
+            return
+        self._save()
+        frozen = frozen_names(self.network)
+        yield from steps
+        if frozen_names(self.network) != frozen:  # a resumed run would never hear of it
+            self._save()
 
     def _stop_if_diverged(self) -> None:
         recent = self.history[-PATIENCE:]

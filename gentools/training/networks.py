@@ -20,7 +20,7 @@ MODELS: dict[str, dict[str, Any]] = {
 }
 
 
-def make_network(
+def described_network(
     description: Mapping[str, Any], shape: Sequence[int], classes: int, own: OwnNetwork | None
 ) -> nn.Module:
     """A description never names code, so a network of the user's own must be handed over."""

@@ -47,6 +47,15 @@ def make_optimiser(
     return AdamW(groups, lr=lr, betas=(0.8, 0.95), fused=True)
 
 
+def step_if(optimiser: Optimizer, wanted: Tensor) -> None:
+    """Reading `wanted` means waiting for the GPU, so fused AdamW is left to read it there."""
+    if isinstance(optimiser, AdamW) and not wanted.is_mps:
+        optimiser.found_inf = (~wanted).float()  # type: ignore[attr-defined]  # as GradScaler does
+        optimiser.step()
+    elif wanted:
+        optimiser.step()
+
+
 def rate_factor(progress: float, *, warmup: float, decay: str, floor: float) -> float:
     """The share of the peak rate to use when `progress`, from 0 to 1, of the budget is spent.
 

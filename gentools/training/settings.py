@@ -76,8 +76,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
 
+_QUICK = {"target": "x0", "v_cap": 50, "time_shift": 0.4, "optimiser": "muon"}
 RECIPES: dict[str, dict[str, Any]] = {
-    "unet-small": {"target": "x0", "v_cap": 50, "time_shift": 0.4, "optimiser": "muon"},
+    "unet-small": _QUICK,
+    "unet-medium": _QUICK | {"time_shift": 0.0, "lr": 4e-3},
     "unet-large": {"batch_size": 128, "lr": 3e-4},
     "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
     "diffusers-unet": {"lr": 2e-3},

@@ -69,6 +69,8 @@ def _tensors_in(path: Path, key: str | None) -> dict[str, Tensor]:
     found = _read(path)
     if not isinstance(found, Mapping):
         raise ValueError(f"{path} holds a {type(found).__name__}, not a state_dict")
+    if key is None and {"network", "ema", "history"} <= found.keys():  # a checkpoint of our own
+        found = found["ema"]["weights"]
     names = ", ".join(map(str, list(found)[:8]))
     for nest in NESTS if key is None else (key,):
         if isinstance(found.get(nest), Mapping):

@@ -8,11 +8,9 @@ from torch import Tensor
 from gentools.viz.figures import COLOURS, Plot
 
 
-def plot_landscapes(
-    height: Callable[[Tensor, Tensor], Tensor], sets: Mapping[str, Tensor], edge: float = 1.5
-) -> Plot:
+def plot_landscapes(height: Callable[[Tensor, Tensor], Tensor], sets: Mapping[str, Tensor]) -> Plot:
     """For each named set of points, `height(places, points)`, dark where it is low."""
-    side = torch.linspace(-edge, edge, 121)
+    side = torch.linspace(-1.5, 1.5, 121)
     places = torch.cartesian_prod(side, side)
     plot = Plot.fitted(2.7 * len(sets) + 0.3, 3.2)
     for number, (name, points) in enumerate(sets.items(), start=1):

@@ -40,13 +40,16 @@ class Monitor:
         self.preview_every = preview_every if model.kind == "pictures" or model.shape == (2,) else 0
         self._score_every = score_every
         self._rows = training.team.led(self._earlier_rows) if score_every else []
+        self._seen = max(len(training.history) - 1, 0)
 
     def look(self) -> None:
         """Calling it twice is harmless. Before the loop, it makes up for a look that was killed."""
         training, number = self._training, len(self._training.history)
 
         def due(every: int) -> bool:
-            return number > 0 and every > 0 and (number % every == 0 or training.progress == 1)
+            if every == 0 or number == self._seen:
+                return False
+            return number // every > self._seen // every or training.progress == 1
 
         if due(self.preview_every):
             with training.locked():
@@ -54,6 +57,7 @@ class Monitor:
         if due(self._score_every) and not any(row[0] == number for row in self._rows):
             with training.locked():
                 self._score(number)
+        self._seen = number
 
     def _preview(self, number: int) -> None:
         model, team = self._training.model, self._training.team

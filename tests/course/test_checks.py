@@ -73,7 +73,7 @@ WRONG = [
     ("add_noise", lambda x0, eps, a: a.sqrt() * x0 + (1 - a).sqrt() * eps, "alpha-bar"),
     ("add_noise", lambda x0, eps, a: a * x0 + torch.randn_like(x0), "random"),
     ("add_noise", lambda x0, eps, a: x0 * math.nan, "numbers are not"),
-    ("clean_from_v", lambda x, v, a, s: x / a - v * s / a, "predicts v"),
+    ("clean_from_v", lambda x, v, a, s: x / a - v * s / a, "given v"),
     ("clean_from_v", lambda x, v, a, s: v * a + x * s, "is the noise"),
     ("guide", lambda c, u, w: (1 + w) * c - w * u, "1 too far"),
     ("guide", lambda c, u, w: None, "`return` missing"),

@@ -61,3 +61,16 @@ def test_flow_loss_is_the_error_in_the_straight_line_velocity():
 def test_noise_prediction_is_refused_where_no_signal_is_left(schedule):
     with pytest.raises(ValueError, match="v-prediction"):
         NetworkDenoiser(Squash(), make_schedule(schedule), "noise")
+
+
+def test_a_capped_v_weight_is_one_plus_the_snr_up_to_the_cap():
+    denoiser = NetworkDenoiser(Squash(), make_schedule("linear"), "x0")
+    (x0, eps), t = torch.randn(2, 4, 3), torch.tensor([5, 200, 500, 999])
+    weight = (1 / (1 - denoiser.schedule.alpha_bar[t])).clamp(max=50).float()
+    expected = weight * diffusion_loss(denoiser, x0, eps, t)
+    assert_close(diffusion_loss(denoiser, x0, eps, t, v_cap=50), expected)
+
+
+def test_a_time_shift_moves_the_mean_logit_by_as_much():
+    logits = make_schedule("flow").draw_times(20_000, "logit-normal", 0.4).logit()
+    assert logits.mean() == pytest.approx(0.4, abs=0.03)

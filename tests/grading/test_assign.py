@@ -142,6 +142,27 @@ def test_the_manuals_own_exercise_is_handed_out_and_marked(tmp_path, grade, no_b
         )
 
 
+def test_nbgrader_runs_the_cell_that_adds_exercises(tmp_path, no_bundles):
+    imports = "import my_lab\nfrom gentools.course import add_exercises"
+    cells = imports, "add_exercises(my_lab.EXERCISES)", ANSWER.format("(alpha / sigma) ** 2")
+    assert run(*own_lab(tmp_path, *cells), "--nbgrader") == 0
+    notebook = nbformat.read(tmp_path / "out/nbgrader/source/mine/mine.ipynb", 4)
+    assert not any("tags" in cell.metadata for cell in notebook.cells)
+
+
+def test_a_second_file_of_exercises_is_refused(tmp_path, no_bundles, capsys):
+    notebook, flag, own, *out = own_lab(tmp_path, ANSWER.format("(alpha / sigma) ** 2"))
+    assert run(notebook, flag, own, *out) == 0
+    assert run(notebook, flag, shutil.copy(own, tmp_path / "more.py"), *out) == 1
+    assert "already takes its exercises from my_lab.py" in capsys.readouterr().err
+
+
+def test_an_exercise_that_the_rubric_lacks_is_pointed_out(tmp_path, no_bundles, capsys):
+    shutil.copy(Path(__file__).with_name("rubric-1.yaml"), tmp_path / "rubric.yaml")
+    assert run("00", "--out", tmp_path) == 0
+    assert "not marked: clean_from_v\n" in capsys.readouterr().out
+
+
 def test_check_knows_an_added_exercise(tmp_path, capsys, monkeypatch):
     def snr(alpha, sigma):
         return alpha / sigma
@@ -192,13 +213,7 @@ def test_nbgrader_really_releases_and_marks_it(quickstart, tmp_path, monkeypatch
     root, lab = shutil.copytree(quickstart / "nbgrader", tmp_path / "course"), "00_quickstart"
 
     def nbgrader(command):
-        arguments = [
-            sys.executable,
-            "-m",
-            "nbgrader",
-            command,
-            lab,
-        ]
+        arguments = [sys.executable, "-m", "nbgrader", command, lab]
         subprocess.run(arguments, cwd=root, check=True, capture_output=True)
 
     nbgrader("generate_assignment")

@@ -35,7 +35,14 @@ LAYOUTS = {
     ),
     "wrapped": ({"lab/ada.ipynb": SOLVED, "lab/bo.ipynb": BLANK}, {"ada": 3, "bo": 0}),
     "one student": ({"ada/lab.ipynb": SOLVED}, {"ada": 3}),
-    "one student with two labs": ({"ada/00_a.ipynb": SOLVED, "ada/03_b.ipynb": OTHER}, {"ada": 6}),
+    "one student with two labs": (
+        {"ada/00_quickstart (1).ipynb": SOLVED, "ada/03_ema.ipynb": OTHER, "ada/notes.pdf": b"?"},
+        {"ada": 6},
+    ),
+    "a numbered class": (
+        {"lab/01_ada.ipynb": SOLVED, "lab/02_bo.ipynb": BLANK},
+        {"01_ada": 3, "02_bo": 0},
+    ),
     "a zip each": ({"ada.zip": zipped("w/lab.ipynb", SOLVED), "bo.pdf": b"?"}, {"ada": 3, "bo": 0}),
     "a fresh copy beside the work": (
         {"a/x.ipynb": SOLVED, "a/z.ipynb": BLANK, "b/z": b""},
@@ -60,8 +67,9 @@ LAYOUTS = {
         {
             "Lab 1_ak1_attempt_2026-10-01-09-30-00_my_lab.ipynb": SOLVED,
             "Lab 1_ak1_attempt_2026-10-01-09-30-00.txt": b"Name:",
+            "Lab 1_j_ak1_attempt_2026-10-01-09-31-00_my_lab.ipynb": BLANK,
         },
-        {"ak1": 3},
+        {"ak1": 3, "j_ak1": 0},
     ),
     "Gradescope": (
         {"export/submission_1/a.ipynb": SOLVED, "export/submission_metadata.yml": b"a: 1"},

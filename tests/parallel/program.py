@@ -9,6 +9,7 @@ import torch
 
 from gentools.data import load_data, subset
 from gentools.evaluation import score
+from gentools.models import make_network
 from gentools.parallel import join
 from gentools.training import Training, freeze, load_model, unfreeze
 
@@ -25,6 +26,11 @@ def experiments(team, data, folder):
     for name, settings in {"plain": {}, "accumulated": {"accumulate": 3}}.items():
         list(trained := training(**settings))
         found[name] = outcome(trained)
+
+    torch.manual_seed(team.rank)
+    own = make_network("unet-small", data.shape, 10)
+    list(averaged := training(model=own, ema="fixed", burst=4))
+    found["own network"] = averaged.model.denoiser.network.state_dict()
 
     for step in (tuned := training()):
         (freeze if step.number == 2 else unfreeze)(tuned.network, "down")

@@ -81,7 +81,9 @@ def alone(tiny, tmp_path_factory):
         return runpy.run_path(PROGRAM)["experiments"](Team(), tiny, folder)[0]
 
 
-@pytest.mark.parametrize("name", ["plain", "accumulated", "frozen for a step", "101", "1", "score"])
+@pytest.mark.parametrize(
+    "name", ["plain", "accumulated", "own network", "frozen for a step", "101", "1", "score"]
+)
 def test_two_processes_give_what_one_does(pair, alone, name):
     first, second = (outcome[0][name] for outcome in pair[1])
     assert_close(first, alone[name], **ROUNDING)
@@ -90,6 +92,15 @@ def test_two_processes_give_what_one_does(pair, alone, name):
 
 def test_accumulating_on_two_processes_equals_the_whole_batch_on_one(pair, alone):
     assert_close(pair[1][0][0]["accumulated"], alone["plain"], **ROUNDING)
+
+
+def test_a_port_that_is_taken_is_named(start, tiny_npz, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        job = {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+        leader = start("-m", "gentools", "train", "--data", tiny_npz, "--out", tmp_path, **job)
+        _, said = leader.communicate(timeout=PATIENCE)
+    assert f"could not meet the others at 127.0.0.1:{port}" in said and "Traceback" not in said
 
 
 def test_each_process_draws_only_its_share_with_no_padding(pair):

@@ -1,15 +1,23 @@
 """The manual's examples run, its links lead somewhere, and it lists every setting."""
 
 import re
+import shlex
+import shutil
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
-from gentools._places import PACKAGE
+from gentools._places import NOTEBOOKS, PACKAGE
+from gentools.cli import main
 from gentools.training.settings import Settings
+from gentools.viz import save_images
 
 ROOT = PACKAGE.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
 TEXT = {page: page.read_text(encoding="utf-8") for page in PAGES if page.parent.name[0] != "."}
+PUBLIC = ["diffusion", "models", "data", "parallel", "interop", "training", "evaluation"]
+PUBLIC += ["viz", "viz.explorers", "course"]
 EXAMPLES = [
     pytest.param(code, id=page.stem)
     for page, text in TEXT.items()
@@ -30,6 +38,35 @@ def test_every_link_leads_to_a_file_and_a_heading():
             assert target.exists(), f"{page.name} links to {path}"
             headings = re.findall(r"^#+ (.*)", TEXT.get(target, ""), re.MULTILINE)
             assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], anchor
+
+
+@pytest.mark.parametrize("package", PUBLIC)
+def test_every_public_name_is_in_the_reference(package):
+    text, module = TEXT[ROOT / "docs/package.md"], import_module(f"gentools.{package}")
+    assert [name for name in module.__all__ if f"`{name}`" not in text] == []
+
+
+def test_every_command_and_flag_is_in_the_reference():
+    source = (PACKAGE / "cli/parser.py").read_text(encoding="utf-8")
+    names = {*re.findall(r'"(--[a-z-]+)"', source)} - {"--version"}
+    names |= {f"gentools {n}" for n in re.findall(r"def _([a-z]+)\(parser", source)}
+    text = TEXT[ROOT / "docs/commands.md"]
+    assert len(names) > 40 and [n for n in names if not re.search(rf"{n}[` ]", text)] == []
+
+
+def test_the_readmes_commands_run(tiny, tmp_path, monkeypatch, quick_classifier):
+    """As written, but for a smaller budget."""
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    save_images([f"photos/{i}.png" for i in range(len(tiny))], tiny.items)
+    shutil.make_archive("photos", "zip", "photos")
+    shutil.make_archive("submissions", "zip", NOTEBOOKS, "00_quickstart.ipynb")
+    less = {"train": "--steps 2", "sample": "--steps 2", "eval": "--steps 1 --n 70"}
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", TEXT[ROOT / "README.md"], re.DOTALL))
+    for line in re.findall(r"^gentools (.*)", blocks, re.MULTILINE):
+        words = shlex.split(line, comments=True)
+        assert main([*words, *less.get(words[0], "").split()]) == 0, line
+    assert Path("samples.png").is_file() and ",3,3," in Path("marks.csv").read_text()
 
 
 def test_every_setting_is_documented():

@@ -143,3 +143,10 @@ def test_parts_are_matched_by_whole_names_or_patterns(tiny):
         freeze(network, "down")
     with pytest.raises(ValueError, match="nothing to train"):
         Training(tiny, freeze="*")
+
+
+def test_a_checkpoint_of_our_own_gives_its_averaged_weights(tiny, tmp_path):
+    list(training := Training(tiny, tmp_path, steps=30, batch_size=2, device="cpu"))
+    (checkpoint,) = tmp_path.glob("checkpoints/*.pt")
+    network = Training(tiny, init=str(checkpoint), steps=1, device="cpu").network
+    assert_close(network.state_dict(), training.model.denoiser.network.state_dict(), atol=0, rtol=0)

@@ -14,7 +14,7 @@ import torch
 
 from gentools._files import append_whole
 from gentools._places import PACKAGE
-from gentools.training import Training, load_model
+from gentools.training import Training, freeze, load_model
 
 SETTINGS = {"steps": 12, "batch_size": 4, "checkpoint_every": 3, "device": "cpu"}
 
@@ -122,6 +122,28 @@ def test_a_vanished_folder_is_named_and_not_made_again(tiny, run, tmp_path):
                 run.rename(tmp_path / "moved")
     assert not run.exists()
     assert len(Training(tiny, tmp_path / "moved").history) == 3
+
+
+def test_a_folder_that_vanishes_before_the_first_save_is_not_made_again(tiny, run):
+    training = Training(tiny, run, **SETTINGS)
+    with pytest.warns(UserWarning, match="has vanished"):  # from the save on leaving the loop
+        for _ in training:
+            shutil.rmtree(run)
+            with pytest.raises(FileNotFoundError, match="has vanished"), training.locked():
+                pass
+            break
+    assert not run.exists()
+
+
+def test_freezing_just_after_a_checkpoint_survives_a_kill(tiny, run, tmp_path):
+    for step in (training := Training(tiny, run, **SETTINGS)):
+        if step.number == 6:
+            freeze(training.network, "stem")
+        if step.number == 7:
+            killed = shutil.copytree(run, tmp_path / "killed")
+    assert sorted(int(path.name[5:13]) for path in killed.glob("checkpoints/*")) == [3, 6]
+    list(Training(tiny, killed, device="cpu"))
+    assert (killed / "ema.safetensors").read_bytes() == (run / "ema.safetensors").read_bytes()
 
 
 def test_a_second_trainer_is_turned_away_until_the_first_lets_go(tiny, tiny_npz, run):

@@ -58,7 +58,7 @@ EXERCISES = [
             "This is the noise, eps. Look for the mixture of x and v in which eps cancels.": (
                 lambda x, v, a, s: s * x + a * v
             ),
-            "This would be right if the network predicted the noise, but it predicts v.": (
+            "This would be right if you were given the noise, but you are given v.": (
                 lambda x, v, a, s: (x - s * v) / a
             ),
             "Alpha and sigma are swapped. With no noise, alpha is 1 and the answer must be x.": (

@@ -1,0 +1,90 @@
+"""The CIFAR-10 recipes, scored in DINOv2 features beside diffusers. It needs the extra `dinov2`."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import torch
+from diffusers import UNet2DModel
+from ledger import Ledger
+from peers import Diffusers
+from torch import nn
+
+from gentools.data import Dataset, load_data
+from gentools.training import load_model
+
+PUBLISHED = "google/ddpm-cifar10-32"
+WAYS = {"guided": {}, "unguided": {"guidance": 1}}
+
+
+def on_cpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
+    """The longer run carries on from the shorter, as when a learner raises the budget."""
+    stops = [args.scale * 600, args.scale * 1800]
+    recipe = {"model": "unet-medium", "flip": True, "device": "cpu", "out": args.out / "cpu-run"}
+    for seconds in stops:
+        ledger.train("gentools", data, WAYS, seconds=seconds, **recipe)
+    if not ledger.find(who=Diffusers.name, seconds=stops[-1]):
+        peer = Diffusers(data, torch.device("cpu"))
+        for seconds in peer.train(stops):
+            run = {"who": peer.name, "seconds": seconds, "seed": 0, "way": "unguided"}
+            if not ledger.find(**run):
+                sample = partial(peer.sample, guidance=1)
+                ledger.add(sample, data, training_rate=peer.images / seconds, **run)
+
+
+class EagerDDPM(Diffusers):
+    """The published network with labels, in a plain loop, in bf16 where the device has it."""
+
+    half = True
+
+    def build(self) -> nn.Module:
+        super().build()
+        config = UNet2DModel.load_config(PUBLISHED)
+        return UNet2DModel.from_config(config, num_class_embeds=self.any_class + 1)
+
+
+def on_gpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
+    """Compilation counts in the eight minutes."""
+    recipe = {"model": "unet-large", "flip": True, "out": args.out / "gpu-run"}
+    speed = {name: vars(args)[name] for name in ("device", "batch_size", "burst", "compile")}
+    ways = {way: options | {"steps": args.steps} for way, options in WAYS.items()}
+    ledger.train("gentools", data, ways, seconds=args.scale * 480, **recipe, **speed)
+
+    run = {"who": PUBLISHED, "seconds": None, "seed": 0, "way": "unguided"}
+    if not ledger.find(**run):
+        model = load_model(PUBLISHED, device=args.device)
+        ledger.add(partial(model.sample, sampler="ddim", steps=args.steps), data, **run)
+
+    peer = EagerDDPM(data, torch.device(args.device))
+    stops = peer.train([args.scale * 5, args.scale * 35], args.batch_size)
+    (warm, before), (end, after) = ((seconds, peer.images) for seconds in stops)
+    print(f"An eager diffusers loop does {(after - before) / (end - warm):,.0f} images/s.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("recipe", choices=["cpu", "gpu"])
+    add("--out", type=Path, help="default: runs/cifar-RECIPE")
+    add("--data", default="cifar10", metavar="SOURCE")
+    add("--n", type=int, help="samples for each score (default: 500, or 10,000 on a GPU)")
+    add("--reference", type=int, help="real pictures to score against (default: 4 times that)")
+    add("--scale", type=float, default=1, help="multiplies every budget")
+    add = parser.add_argument_group("to try the GPU recipe at a tiny size").add_argument
+    add("--device", default="cuda")
+    add("--batch-size", type=int, default=128)
+    add("--burst", type=int, default=50)
+    add("--steps", type=int, default=50, help="of sampling")
+    add("--compile", action=argparse.BooleanOptionalAction, default=True)
+    args = parser.parse_args()
+
+    args.out = args.out or Path(f"runs/cifar-{args.recipe}")
+    run, n = (on_cpu, 500) if args.recipe == "cpu" else (on_gpu, 10_000)
+    n = args.n or n
+    ledger = Ledger(args.out, n, features="dinov2", reference=args.reference or 4 * n)
+    run(ledger, load_data(args.data), args)
+    print(ledger.table())
+
+
+if __name__ == "__main__":
+    main()

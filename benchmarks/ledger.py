@@ -1,0 +1,98 @@
+"""A benchmark's results, a JSON line each, so that one that was stopped can carry on."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gentools.data import Dataset
+from gentools.evaluation import score
+from gentools.training import Model, Training
+from gentools.viz import save_grid
+
+COLUMNS = {
+    "frechet": ".1f",
+    "kid": ".2f",
+    "accuracy": ".1%",
+    "precision": ".0%",
+    "recall": ".0%",
+    "nearest": ".0f",
+    "training_rate": ",.0f",
+    "sampling_rate": ",.0f",
+}
+
+
+class Ledger:
+    """`scoring` goes to `score`. A grid of each row's first samples is saved beside the results."""
+
+    def __init__(self, folder: Path, n: int, **scoring: Any) -> None:
+        self.folder, self.n, self.scoring = folder, n, scoring
+        self.path = folder / "results.jsonl"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path.touch()
+        self.rows = [json.loads(line) for line in self.path.read_text().splitlines()]
+
+    def find(self, **fields: Any) -> list[dict[str, Any]]:
+        return [row for row in self.rows if fields.items() <= row.items()]
+
+    def add(
+        self, sample: Callable[[int], tuple[Tensor, Tensor]], real: Dataset, **row: Any
+    ) -> None:
+        began = time.perf_counter()
+        images, labels = sample(self.n)
+        row["sampling_rate"] = self.n / (time.perf_counter() - began)
+        row = asdict(score((images, labels), real, **self.scoring)) | row
+        name = " ".join(str(row[field]) for field in ("data", "who", "seconds", "seed", "way"))
+        save_grid(self.folder / f"{Path(name).name}.png", images[:60], columns=10)
+        print(f"{name}: {row['frechet']:.2f}", flush=True)
+        self.rows.append(row)
+        with self.path.open("a") as file:
+            print(json.dumps(row), file=file)
+
+    def train(
+        self, who: str, data: Dataset, ways: dict[str, dict[str, Any]], **settings: Any
+    ) -> None:
+        """Train with gentools, and score samples that are drawn in each of these `ways`."""
+        run = {"who": who, "seconds": settings.get("seconds"), "seed": settings.get("seed", 0)}
+        missing = [way for way in ways if not self.find(data=data.name, way=way, **run)]
+        if not missing:
+            return
+        list(training := Training(data, **settings))
+        run["training_rate"] = training.history[-1].images / training.history[-1].seconds
+        run["parameters"] = sum(each.numel() for each in training.network.parameters())
+        for way in missing:
+            self.add(partial(_sample, training.model, **ways[way]), data, way=way, **run)
+
+    def table(self) -> str:
+        """In Markdown. Rows that differ only in their seed become a median and a range."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            groups[row["data"], row["who"], row["seconds"] or 0, row["way"]].append(row)
+        lines = [["data", "who", "seconds", "way", *COLUMNS], ["---"] * (4 + len(COLUMNS))]
+        for key, rows in sorted(groups.items()):
+            cells = (_spread([row.get(name) for row in rows], f) for name, f in COLUMNS.items())
+            lines.append([*map(str, key), *cells])
+        for data, real in {row["data"]: row["real"] for row in self.rows}.items():
+            cells = (_spread([real.get(name)], f) for name, f in COLUMNS.items())
+            lines.append([data, "real", "", "", *cells])
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _sample(model: Model, n: int, half: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
+    with torch.autocast("cpu", torch.bfloat16, half):
+        return model.sample(n, **options)
+
+
+def _spread(values: list[Any], style: str) -> str:
+    if None in values:
+        return ""
+    extremes = f" ({min(values):{style}} to {max(values):{style}})" if len(values) > 1 else ""
+    return f"{median(values):{style}}{extremes}"

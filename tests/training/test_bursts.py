@@ -1,0 +1,93 @@
+"""Steps that never wait for the device."""
+
+import math
+from itertools import count
+
+import pytest
+import torch
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+from torch.utils.weak import WeakIdKeyDictionary
+
+from gentools.training import Training
+from gentools.viz import Monitor
+
+SETTINGS = {"steps": 11, "batch_size": 4, "flip": True, "checkpoint_every": 5}
+
+
+@pytest.mark.parametrize("burst", [3, 1000])
+def test_a_burst_changes_nothing_that_is_learned(tiny, tmp_path, burst):
+    single = Training(tiny, device="cpu", **SETTINGS)
+    bursts = Training(tiny, tmp_path, device="cpu", burst=burst, **SETTINGS)
+    assert [step[:4] for step in bursts] == [step[:4] for step in single]
+    assert_close(bursts.network.state_dict(), single.network.state_dict(), atol=0, rtol=0)
+    assert sorted(int(path.name[5:13]) for path in tmp_path.glob("checkpoints/*")) == [10, 11]
+
+
+def test_a_burst_that_fails_half_way_keeps_the_steps_that_it_took(tiny, tmp_path):
+    def fail(*_):
+        if next(calls) == 2:
+            raise ConnectionError
+
+    training, calls = Training(tiny, tmp_path, device="cpu", burst=4, **SETTINGS), count()
+    training.network.register_forward_hook(fail)
+    with pytest.raises(ConnectionError):
+        list(training)
+    resumed = [step[:4] for step in Training(tiny, tmp_path, device="cpu")]
+    assert resumed == [step[:4] for step in Training(tiny, device="cpu", **SETTINGS)][2:]
+
+
+def test_a_monitor_looks_once_after_each_burst_that_passes_its_mark(tiny, tmp_path):
+    training = Training(tiny, tmp_path, steps=9, batch_size=2, burst=4)
+    monitor = Monitor(training, preview_every=5)
+    for _ in training:
+        monitor.look()
+    assert sorted(int(path.stem[5:]) for path in tmp_path.glob("samples/*")) == [8, 9]
+
+
+def test_a_skipped_step_leaves_adamw_able_to_go_on(tiny):
+    training = Training(tiny, steps=3, batch_size=2, optimiser="adamw")
+    hook = training.network.register_forward_hook(lambda _, x, out: out * math.nan)
+    before = [parameter.clone() for parameter in training.network.parameters()]
+    for step in training:
+        if step.number == 1:
+            assert_close(list(training.network.parameters()), before, atol=0, rtol=0)
+            hook.remove()
+    assert [math.isnan(step.loss) for step in training.history] == [True, False, False]
+
+
+class Reads(TorchDispatchMode):
+    """Counts the numbers that Python reads from whatever would live on a GPU."""
+
+    def __init__(self, on_device):
+        super().__init__()
+        self.count, self.on_device = 0, WeakIdKeyDictionary(dict.fromkeys(on_device, True))
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        out = function(*args, **(kwargs or {}))
+        if any(torch.is_tensor(x) and x in self.on_device for x in tree_leaves((args, kwargs))):
+            self.count += function is torch.ops.aten._local_scalar_dense.default
+            self.on_device.update({x: True for x in tree_leaves(out) if torch.is_tensor(x)})
+        return out
+
+
+@pytest.mark.parametrize(("optimiser", "reads"), [("adamw", 0), ("muon", 3)])
+def test_only_muon_reads_from_the_device_inside_a_step(tiny, optimiser, reads):
+    training = Training(tiny, steps=3, batch_size=2, burst=3, flip=True, optimiser=optimiser)
+    with Reads([tiny.items, *training.network.parameters()]) as watch:
+        list(training)
+    assert watch.count == reads
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda device")
+def test_a_gpu_is_waited_for_once_a_burst(tiny):
+    steps = iter(Training(tiny, steps=20, batch_size=4, burst=10, flip=True, optimiser="adamw"))
+    next(steps)
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with pytest.warns(UserWarning, match="synchronizing") as waits:
+            list(steps)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(waits) == 1
