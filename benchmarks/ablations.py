@@ -22,9 +22,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/ablations"))
     parser.add_argument("--data", default="mnist", metavar="SOURCE")
+    parser.add_argument("--n", type=int, default=1000, help="samples for each score")
     args = parser.parse_args()
 
-    ledger, data = Ledger(args.out, 1000), load_data(args.data)
+    ledger, data = Ledger(args), load_data(args.data)
     for seed in range(3):
         for name, change in CHANGES.items():
             ledger.train(name, data, {"guided": {}}, **{"steps": STEPS, "seed": seed, **change})

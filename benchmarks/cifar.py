@@ -39,7 +39,7 @@ class EagerDDPM(Diffusers):
 
     def build(self) -> nn.Module:
         super().build()
-        config = UNet2DModel.load_config(PUBLISHED)
+        config = load_model(PUBLISHED, device="cpu").denoiser.network.unet.config
         return UNet2DModel.from_config(config, num_class_embeds=self.any_class + 1)
 
 
@@ -80,8 +80,8 @@ def main() -> None:
 
     args.out = args.out or Path(f"runs/cifar-{args.recipe}")
     run, n = (on_cpu, 500) if args.recipe == "cpu" else (on_gpu, 10_000)
-    n = args.n or n
-    ledger = Ledger(args.out, n, features="dinov2", reference=args.reference or 4 * n)
+    args.n = args.n or n
+    ledger = Ledger(args, features="dinov2", reference=args.reference or 4 * args.n)
     run(ledger, load_data(args.data), args)
     print(ledger.table())
 

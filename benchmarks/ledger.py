@@ -2,6 +2,7 @@
 
 import json
 import time
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
@@ -33,10 +34,14 @@ COLUMNS = {
 class Ledger:
     """`scoring` goes to `score`. A grid of each row's first samples is saved beside the results."""
 
-    def __init__(self, folder: Path, n: int, **scoring: Any) -> None:
-        self.folder, self.n, self.scoring = folder, n, scoring
-        self.path = folder / "results.jsonl"
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, args: Namespace, **scoring: Any) -> None:
+        self.folder, self.n, self.scoring = args.out, args.n, scoring
+        self.folder.mkdir(parents=True, exist_ok=True)
+        asked, record = repr(vars(args) | {"out": None}), self.folder / "arguments.txt"
+        if record.exists() and record.read_text() != asked:
+            raise SystemExit(f"{self.folder} has results for other arguments; use a new --out")
+        record.write_text(asked)
+        self.path = self.folder / "results.jsonl"
         self.path.touch()
         self.rows = [json.loads(line) for line in self.path.read_text().splitlines()]
 

@@ -162,9 +162,11 @@ class SmallDiffusion(Peer):
         return self.network.get_loss(*generate_train_sample((x0, label), self.schedule, True))
 
     def draw(self, network: nn.Module, label: Tensor, guidance: float) -> Tensor:
+        from accelerate import Accelerator
         from smalldiffusion import samples
 
         options = {"gam": 1.6, "cfg_scale": guidance - 1, "batchsize": len(label), "cond": label}
+        options["accelerator"] = Accelerator(cpu=self.device.type == "cpu")
         return deque(samples(network, self.schedule.sample_sigmas(STEPS), **options), 1)[0]
 
 

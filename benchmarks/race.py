@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies every budget")
     args = parser.parse_args()
 
-    ledger, (mnist, fashion) = Ledger(args.out, args.n, device="cpu"), map(load_data, args.data)
+    ledger, (mnist, fashion) = Ledger(args, device="cpu"), map(load_data, args.data)
     run_peers(ledger, mnist, args.scale)
     run_ours(ledger, mnist, fashion, args.scale)
     print(ledger.table())

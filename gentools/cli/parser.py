@@ -168,7 +168,7 @@ def _grade(parser: Parser) -> None:
     add("--lab", action="append", metavar="NAME", help="mark only this lab; may be repeated")
     add("--seconds", type=float, metavar="S", help="the limit for one answer (default: 10)")
     add("--memory", type=int, metavar="MB", help="the limit for one answer (default: 400)")
-    add("--jobs", type=int, metavar="N", help="answers at a time (default: one a core)")
+    add("--jobs", type=int, metavar="N", help="answers at a time (default: as torch has threads)")
 
 
 def _prepare(parser: Parser) -> None:

@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from os.path import commonprefix
 from pathlib import Path
 
 from gentools._places import NOTEBOOKS
@@ -15,8 +16,8 @@ LISTINGS = {"index.html", "submission_metadata.yml", "readme.md"}  # a platform'
 PLATFORMS = [
     re.compile(r"(.+?)_(?:LATE_)?(\d{3,})_\d{3,}_.+"),  # Canvas: name, user, file
     re.compile(r"(.+?)_(\d+)_assignsubmission_.*"),  # Moodle: name, participant
-    re.compile(r"[^_]+_(.+?)_attempt_\d{4}(?:-\d\d){5}.*"),  # Blackboard: all after the title
 ]
+BLACKBOARD = re.compile(r"(.+?_.+?)_attempt_\d{4}(?:-\d\d){5}.*")  # title and user name
 
 
 @contextmanager
@@ -58,21 +59,26 @@ def _students(root: Entry, ignoring: Collection[Path]) -> dict[str, list[Entry]]
     ]
     if len(entries) == 1 and entries[0].is_dir() and _holds_a_class(entries[0]):
         return _students(entries[0], ignoring)
+    # A title and a user name may both hold underscores. The title is what everyone shares.
+    titled = [found[1] for entry in entries if (found := BLACKBOARD.fullmatch(entry.name))]
+    title = commonprefix(titled).rpartition("_")[0]  # noqa: RUF071
     students: dict[str, list[Entry]] = {}
     for entry in entries:
-        students.setdefault(_student(entry), []).extend(files_in(entry))
+        students.setdefault(_student(entry, title), []).extend(files_in(entry))
     return students
 
 
 def _holds_a_class(folder: Entry) -> bool:
     """Zipping a folder wraps the class in it. A lone student's files have the labs' names."""
-    names = [child.name for child in _children(folder)]
-    notebooks = {re.sub(r" ?\(\d+\)", "", name) for name in names if name.endswith(".ipynb")}
-    labs = {path.name for path in NOTEBOOKS.glob("*.ipynb")}
-    return len(names) > 1 and not (notebooks and notebooks <= labs)
+    children, labs = _children(folder), {path.name for path in NOTEBOOKS.glob("*.ipynb")}
+    work = [x for x in children if any(f.name.endswith((".ipynb", ".zip")) for f in files_in(x))]
+    names = {re.sub(r" ?\(\d+\)", "", entry.name) for entry in work}
+    return len(children) > 1 and not (names and names <= labs)
 
 
-def _student(entry: Entry) -> str:
+def _student(entry: Entry, title: str) -> str:
+    if found := BLACKBOARD.fullmatch(entry.name):
+        return found[1].removeprefix(f"{title}_")
     for pattern in PLATFORMS:
         if found := pattern.fullmatch(entry.name):
             return " ".join(found.groups())

@@ -48,8 +48,8 @@ class Training:
     its processes share each batch between them. With a `burst`, that many steps are taken before
     any is reported, so that a GPU is not stopped after each one to be asked for its loss.
 
-    Each step's random numbers follow from the seed and the step's number. So nothing that the
-    caller does between steps, and no stop and resume, can change what is learned.
+    Each step's random numbers follow from the seed and the step's number. So neither the
+    caller's own random draws nor a stop and resume can change what is learned.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Training:
         **settings: Any,
     ) -> None:
         require_count("burst", burst, most=LONGEST_BURST)
-        self.data, self.team, self._burst = data, team, burst
+        self.data, self.team, self._burst, self._compile = data, team, burst, compile
         self.device = pick_device(device)
         self.precision = pick_precision(precision, self.device)
         run = None if out is None else Run(out)
@@ -158,13 +158,14 @@ class Training:
             self._save()
 
     def _take_burst(self) -> None:
-        """It ends early at a checkpoint, or at the end of the budget."""
+        """It ends early at a checkpoint, or at the last of a budget of steps."""
         started, s, done = time.perf_counter(), self.settings, self._last.number
-        ends = (every * (done // every + 1) for every in (self._burst, s.checkpoint_every))
+        burst = 1 if self._compile and done == 0 else self._burst
+        ends = (every * (done // every + 1) for every in (burst, s.checkpoint_every))
         losses, rates = [], []
         try:
             for number in range(done, min(*ends, s.steps or sys.maxsize)):
-                progress = number / s.steps if s.steps else self.progress
+                progress = number / s.steps if s.steps else self._clock_progress()
                 factor = rate_factor(progress, warmup=s.warmup, decay=s.lr_decay, floor=s.lr_floor)
                 losses.append(self._learn(number, factor))
                 rates.append(factor * s.lr)
@@ -175,6 +176,13 @@ class Training:
                 number, _, _, images, seconds = self._last
                 seconds += elapsed / len(values)
                 self.history.append(Step(number + 1, loss, rate, images + s.batch_size, seconds))
+
+    def _clock_progress(self) -> float:
+        """Leaves out a first step that compiled, which could take longer than the warm-up."""
+        if not (self._compile and self.history and self.settings.seconds):
+            return self.progress
+        first = self.history[0].seconds
+        return (self._last.seconds - first) / (self.settings.seconds - first)
 
     def _learn(self, number: int, factor: float) -> Tensor:
         s = self.settings

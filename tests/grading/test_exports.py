@@ -43,6 +43,10 @@ LAYOUTS = {
         {"lab/01_ada.ipynb": SOLVED, "lab/02_bo.ipynb": BLANK},
         {"01_ada": 3, "02_bo": 0},
     ),
+    "wrapped, with the handout": (
+        {"lab/ada/a.ipynb": SOLVED, "lab/00_quickstart.ipynb": BLANK},
+        {"ada": 3, "00_quickstart": 0},
+    ),
     "a zip each": ({"ada.zip": zipped("w/lab.ipynb", SOLVED), "bo.pdf": b"?"}, {"ada": 3, "bo": 0}),
     "a fresh copy beside the work": (
         {"a/x.ipynb": SOLVED, "a/z.ipynb": BLANK, "b/z": b""},
@@ -65,9 +69,9 @@ LAYOUTS = {
     ),
     "Blackboard": (
         {
-            "Lab 1_ak1_attempt_2026-10-01-09-30-00_my_lab.ipynb": SOLVED,
-            "Lab 1_ak1_attempt_2026-10-01-09-30-00.txt": b"Name:",
-            "Lab 1_j_ak1_attempt_2026-10-01-09-31-00_my_lab.ipynb": BLANK,
+            "00_quickstart_ak1_attempt_2026-10-01-09-30-00_my_lab.ipynb": SOLVED,
+            "00_quickstart_ak1_attempt_2026-10-01-09-30-00.txt": b"Name:",
+            "00_quickstart_j_ak1_attempt_2026-10-01-09-31-00_my_lab.ipynb": BLANK,
         },
         {"ak1": 3, "j_ak1": 0},
     ),

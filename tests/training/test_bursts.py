@@ -2,6 +2,7 @@
 
 import math
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
-from gentools.training import Training
+from gentools.training import Training, loop
 from gentools.viz import Monitor
 
 SETTINGS = {"steps": 11, "batch_size": 4, "flip": True, "checkpoint_every": 5}
@@ -55,6 +56,15 @@ def test_a_skipped_step_leaves_adamw_able_to_go_on(tiny):
             assert_close(list(training.network.parameters()), before, atol=0, rtol=0)
             hook.remove()
     assert [math.isnan(step.loss) for step in training.history] == [True, False, False]
+
+
+def test_a_long_compilation_does_not_swallow_the_warm_up(tiny, monkeypatch):
+    clock = iter([0, 40, *range(100)])  # the first step takes 40 s, and each later burst 1 s
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    monkeypatch.setattr(torch, "compile", lambda network, mode: network)
+    settings = {"seconds": 44, "warmup": 0.5, "lr": 1e-3, "lr_floor": 0.2, "batch_size": 2}
+    rates = [1000 * step.lr for step in Training(tiny, compile=True, burst=2, **settings)]
+    assert rates == pytest.approx([0.2, 0.2, 0.6, 0.6, 1, 1, 0.6, 0.6])
 
 
 class Reads(TorchDispatchMode):
