@@ -19,7 +19,7 @@ WAYS = {"guided": {}, "unguided": {"guidance": 1}}
 
 def on_cpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
     """The longer run carries on from the shorter, as when a learner raises the budget."""
-    stops = [args.scale * 600, args.scale * 1800]
+    stops = [60 * minutes for minutes in sorted(args.minutes)]
     recipe = {"model": "unet-medium", "flip": True, "device": "cpu", "out": args.out / "cpu-run"}
     for seconds in stops:
         ledger.train("gentools", data, WAYS, seconds=seconds, **recipe)
@@ -69,8 +69,9 @@ def main() -> None:
     add("--data", default="cifar10", metavar="SOURCE")
     add("--n", type=int, help="samples for each score (default: 500, or 10,000 on a GPU)")
     add("--reference", type=int, help="real pictures to score against (default: 4 times that)")
-    add("--scale", type=float, default=1, help="multiplies every budget")
+    add("--minutes", type=float, nargs="+", default=[10, 30], help="the CPU recipe's budgets")
     add = parser.add_argument_group("to try the GPU recipe at a tiny size").add_argument
+    add("--scale", type=float, default=1, help="multiplies its budgets")
     add("--device", default="cuda")
     add("--batch-size", type=int, default=128)
     add("--burst", type=int, default=50)

@@ -26,7 +26,7 @@ def plot_race(ledger: Ledger, data: str) -> Plot:
                 look = {"label": who} if way == "guided" else {"markerfacecolor": "white"}
                 axes.plot(times, [*map(median, seeds)], style, color=colour, **look)
                 axes.vlines(times, [*map(min, seeds)], [*map(max, seeds)], color=colour)
-        real = ledger.find(data=data)[0]["real"][measure]
+        real = ledger.find(data=data, who="gentools")[0]["real"][measure]
         axes.axhline(real, color="grey", linestyle=":", label="real digits")
         axes.set(xscale="log", yscale="log" if measure == "frechet" else "linear")
         plain_log_ticks(axes.xaxis)
