@@ -49,11 +49,15 @@ class Ledger:
         return [row for row in self.rows if fields.items() <= row.items()]
 
     def add(
-        self, sample: Callable[[int], tuple[Tensor, Tensor]], real: Dataset, **row: Any
+        self,
+        sample: Callable[[int], tuple[Tensor, Tensor]],
+        real: Dataset,
+        share: float = 1,
+        **row: Any,
     ) -> None:
         began = time.perf_counter()
-        images, labels = sample(self.n)
-        row["sampling_rate"] = self.n / (time.perf_counter() - began)
+        images, labels = sample(round(share * self.n))
+        row["sampling_rate"] = len(images) / (time.perf_counter() - began)
         row = asdict(score((images, labels), real, **self.scoring)) | row
         name = " ".join(str(row[field]) for field in ("data", "who", "seconds", "seed", "way"))
         save_grid(self.folder / f"{Path(name).name}.png", images[:60], columns=10)
@@ -85,7 +89,7 @@ class Ledger:
         for key, rows in sorted(groups.items()):
             cells = (_spread([row.get(name) for row in rows], f) for name, f in COLUMNS.items())
             lines.append([*map(str, key), *cells])
-        for data, real in {row["data"]: row["real"] for row in self.rows}.items():
+        for data, real in {row["data"]: row["real"] for row in self.find(n=self.n)}.items():
             cells = (_spread([real.get(name)], f) for name, f in COLUMNS.items())
             lines.append([data, "real", "", "", *cells])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -28,6 +28,7 @@ class Peer(ABC):
     name: str
     adam: tuple[float, tuple[float, float]]  # its rate and betas
     layout, half = torch.contiguous_format, True
+    share = 1.0  # of the race's samples, since some take very long to draw
 
     def __init__(self, data: Dataset, device: torch.device) -> None:
         torch.manual_seed(0)
@@ -91,7 +92,10 @@ def class_unet(data: Dataset) -> UNet2DModel:
 
 
 class Diffusers(Peer):
+    """At these budgets it scores better with DDPM than with DDIM, and with more steps."""
+
     name, adam, half = "diffusers", (1e-3, (0.9, 0.999)), False
+    share = 0.2
 
     def build(self) -> nn.Module:
         self.scheduler = DDPMScheduler(beta_schedule="squaredcos_cap_v2")
@@ -104,7 +108,7 @@ class Diffusers(Peer):
         return mse_loss(self.network(self.scheduler.add_noise(x0, eps, t), t, label).sample, eps)
 
     def draw(self, network: nn.Module, label: Tensor, guidance: float) -> Tensor:
-        self.scheduler.set_timesteps(STEPS)
+        self.scheduler.set_timesteps(50)
         x = torch.randn(len(label), *self.data.shape, device=self.device)
         for t in self.scheduler.timesteps:
             eps = network(x, t, label).sample.float()

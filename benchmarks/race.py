@@ -35,7 +35,7 @@ def run_peers(ledger: Ledger, data: Dataset, scale: float) -> None:
                 if not ledger.find(way=way, **run):
                     sample = partial(peer.sample, guidance=GUIDANCE if way == "guided" else 1)
                     speed = {"training_rate": peer.images / seconds, "parameters": size}
-                    ledger.add(sample, data, way=way, **run, **speed)
+                    ledger.add(sample, data, peer.share, way=way, **run, **speed)
 
 
 def run_ours(ledger: Ledger, mnist: Dataset, fashion: Dataset, scale: float) -> None:
