@@ -1,4 +1,4 @@
-"""Quality against training time on MNIST: gentools beside three other libraries. About an hour."""
+"""Quality against training time on MNIST: gentools beside three other libraries."""
 
 import argparse
 from functools import partial
