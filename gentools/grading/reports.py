@@ -16,7 +16,8 @@ from gentools.grading.rubric import Rubric
 
 STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:52em;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse}th,td{padding:.3em .8em;border-bottom:1px solid #ddd;text-align:left}
-td{vertical-align:top;overflow-wrap:anywhere}pre{background:#f4f4f4;padding:.7em;overflow-x:auto}"""
+td{vertical-align:top}td:last-child{overflow-wrap:anywhere}
+pre{background:#f4f4f4;padding:.7em;overflow-x:auto}"""
 
 
 def companions(out: Path) -> tuple[Path, Path]:
