@@ -1,6 +1,7 @@
 """In what precision a device computes, and what fits in its memory."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -11,12 +12,20 @@ from gentools.data import Dataset
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 MOST_ON_GPU = 2**30  # bytes of data
+# On a CPU, torch's strided bf16 convolution of a map one pixel wide has a wrong gradient.
+# Our U-Nets make such a map from any picture narrower than this.
+NARROWEST_IN_BF16 = 5
 
 
-def pick_precision(name: str, device: torch.device) -> torch.dtype:
+def pick_precision(name: str, device: torch.device, shape: Sequence[int]) -> torch.dtype:
     """`auto` is half precision where the hardware is made for it, and fp32 elsewhere."""
+    narrow = device.type == "cpu" and len(shape) == 3 and shape[-1] < NARROWEST_IN_BF16
+    if narrow and name == "bf16":
+        reason = f"on a CPU, bf16 can go wrong for items under {NARROWEST_IN_BF16} wide"
+        warnings.warn(f"training in fp32: {reason}", stacklevel=3)
+        return torch.float32
     automatic = torch.float32
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and not narrow:
         automatic = torch.bfloat16
     if device.type == "cuda":  # Colab's T4 claims bf16, but only emulates it, slowly
         native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -67,7 +67,7 @@ class Training:
         require_count("burst", burst, most=LONGEST_BURST)
         self.data, self.team, self._burst, self._compile = data, team, burst, compile
         self.device = pick_device(device)
-        self.precision = pick_precision(precision, self.device)
+        self.precision = pick_precision(precision, self.device, data.shape)
         run = None if out is None else Run(out)
         self.folder = None if run is None else run.folder
         self._keeper = Keeper(run) if run and team.leads else None

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from gentools._devices import pick_device
+from gentools.data import Dataset
 from gentools.diffusion import Clipped, NetworkDenoiser, diffusion_loss, make_schedule, trajectory
 from gentools.models import make_network
 from gentools.training import Training, load_model
@@ -44,7 +45,26 @@ def test_automatic_precision(monkeypatch, device, native, expected):
 
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    assert pick_precision("auto", torch.device(device)) == expected
+    assert pick_precision("auto", torch.device(device), (1, 28, 28)) == expected
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (4, 4, 4), (3, 16, 4)])
+def test_narrow_pictures_are_kept_from_bf16_on_a_cpu(monkeypatch, shape):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    data = Dataset(torch.zeros(4, *shape))
+    assert Training(data, device="cpu", steps=1).precision == torch.float32
+    with pytest.warns(UserWarning, match="under 5 wide"):
+        assert Training(data, device="cpu", precision="bf16", steps=1).precision == torch.float32
+
+
+@pytest.mark.parametrize("side", [4, 5, 8])
+def test_small_latents_learn_in_the_automatic_precision_as_in_fp32(side):
+    data = Dataset(3 + 0.1 * torch.randn(20, 4, side, side))
+    automatic, exact = (
+        [step.loss for step in Training(data, device="cpu", precision=p, steps=30, batch_size=16)]
+        for p in ("auto", "fp32")
+    )
+    assert automatic == pytest.approx(exact, rel=0.25)
 
 
 def needs(device, present):
@@ -67,7 +87,7 @@ def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(
     seen = set()
     training.network.stem.register_forward_hook(lambda layer, x, out: seen.add(out.dtype))
     assert any(math.isfinite(step.loss) for step in list(training))
-    assert seen == {pick_precision(precision, training.device)}
+    assert seen == {pick_precision(precision, training.device, tiny.shape)}
     assert training.model.sample(2, steps=2)[0].isfinite().all()
 
     (checkpoint,) = tmp_path.glob("checkpoints/*.pt")

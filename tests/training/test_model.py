@@ -54,5 +54,5 @@ def test_a_class_can_be_asked_for_by_name_which_wins_over_a_number(tiny):
 
 def test_latents_train_and_are_not_clipped(tmp_path):
     latents = Dataset(3 + 0.1 * torch.randn(20, 2, 4, 4, 4))
-    list(Training(latents, tmp_path, steps=200, batch_size=16, precision="fp32"))
+    list(Training(latents, tmp_path, steps=200, batch_size=16))
     assert load_model(tmp_path).sample(8)[0].mean().item() == pytest.approx(3, abs=0.2)
