@@ -47,7 +47,7 @@ class Peer(ABC):
     def draw(self, network: nn.Module, label: Tensor, guidance: float) -> Tensor: ...
 
     def autocast(self) -> torch.autocast:
-        half = self.half and pick_precision("auto", self.device, self.data.shape) == torch.bfloat16
+        half = self.half and pick_precision("auto", self.device) == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, half)
 
     def train(self, stops: Sequence[float], batch_size: int = BATCH) -> Iterator[float]:

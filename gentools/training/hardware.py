@@ -17,20 +17,24 @@ MOST_ON_GPU = 2**30  # bytes of data
 NARROWEST_IN_BF16 = 5
 
 
-def pick_precision(name: str, device: torch.device, shape: Sequence[int]) -> torch.dtype:
+def pick_precision(name: str, device: torch.device) -> torch.dtype:
     """`auto` is half precision where the hardware is made for it, and fp32 elsewhere."""
-    narrow = device.type == "cpu" and len(shape) == 3 and shape[-1] < NARROWEST_IN_BF16
-    if narrow and name == "bf16":
-        reason = f"on a CPU, bf16 can go wrong for items under {NARROWEST_IN_BF16} wide"
-        warnings.warn(f"training in fp32: {reason}", stacklevel=3)
-        return torch.float32
     automatic = torch.float32
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and not narrow:
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         automatic = torch.bfloat16
     if device.type == "cuda":  # Colab's T4 claims bf16, but only emulates it, slowly
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         automatic = torch.bfloat16 if native else torch.float16
     return choose("precision", name, {"auto": automatic, **PRECISIONS})
+
+
+def safe_precision(name: str, device: torch.device, shape: Sequence[int]) -> str:
+    """The same name, or `fp32` if it could mean bf16 for items too narrow for that."""
+    narrow = device.type == "cpu" and len(shape) == 3 and shape[-1] < NARROWEST_IN_BF16
+    if narrow and name == "bf16":
+        reason = f"on a CPU, bf16 can go wrong for items under {NARROWEST_IN_BF16} wide"
+        warnings.warn(f"training in fp32: {reason}", stacklevel=3)
+    return "fp32" if narrow and name in ("auto", "bf16") else name
 
 
 def resident(data: Dataset, device: torch.device) -> Dataset:

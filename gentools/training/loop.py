@@ -20,7 +20,7 @@ from gentools.data.batches import Shuffled
 from gentools.parallel.team import ALONE, Team
 from gentools.training.config import RunConfig
 from gentools.training.freezing import frozen_names
-from gentools.training.hardware import pick_precision, resident
+from gentools.training.hardware import pick_precision, resident, safe_precision
 from gentools.training.history import Step, from_table
 from gentools.training.interrupts import before_termination, uninterrupted
 from gentools.training.keeper import Keeper
@@ -67,7 +67,8 @@ class Training:
         require_count("burst", burst, most=LONGEST_BURST)
         self.data, self.team, self._burst, self._compile = data, team, burst, compile
         self.device = pick_device(device)
-        self.precision = pick_precision(precision, self.device, data.shape)
+        safe = safe_precision(precision, self.device, data.shape)
+        self.precision = pick_precision(safe, self.device)
         run = None if out is None else Run(out)
         self.folder = None if run is None else run.folder
         self._keeper = Keeper(run) if run and team.leads else None

@@ -33,3 +33,12 @@ def test_github_can_render_it(path):
 def test_it_names_no_folder_of_the_machine_that_ran_it(path):
     absolute = r"""[\s'"(]/(home|Users|root|tmp|usr|work)/|\b[A-Z]:\\\\\w"""
     assert re.search(absolute, path.read_text(encoding="utf-8")) is None
+
+
+def test_its_stored_listings_are_todays_code(path):
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    names = {}
+    exec(cells[1].source, names)  # the imports
+    for cell in cells:
+        if cell.source.startswith("show_source("):
+            assert cell.outputs[0].data["text/plain"] == eval(cell.source, names).text.rstrip("\n")

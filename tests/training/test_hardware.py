@@ -45,7 +45,7 @@ def test_automatic_precision(monkeypatch, device, native, expected):
 
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    assert pick_precision("auto", torch.device(device), (1, 28, 28)) == expected
+    assert pick_precision("auto", torch.device(device)) == expected
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (4, 4, 4), (3, 16, 4)])
@@ -87,7 +87,7 @@ def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(
     seen = set()
     training.network.stem.register_forward_hook(lambda layer, x, out: seen.add(out.dtype))
     assert any(math.isfinite(step.loss) for step in list(training))
-    assert seen == {pick_precision(precision, training.device, tiny.shape)}
+    assert seen == {pick_precision(precision, training.device)}
     assert training.model.sample(2, steps=2)[0].isfinite().all()
 
     (checkpoint,) = tmp_path.glob("checkpoints/*.pt")
