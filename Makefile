@@ -5,12 +5,12 @@ READY := .venv/installed
 SCRATCH := $(abspath .venv/scratch)
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
-.PHONY: demo lab test test-notebooks test-colab notebooks benchmark
+.PHONY: demo lab test test-quick test-notebooks test-released test-colab notebooks benchmark
 
-demo: $(READY)
+demo: .venv/for-demo
 	$(BIN)/gentools demo
 
-lab: $(READY)
+lab: .venv/for-lab
 	$(BIN)/gentools lab
 
 test: $(READY)
@@ -20,13 +20,27 @@ test: $(READY)
 	$(TWO_AT_ONCE) --dist loadfile
 	$(MAKE) test-notebooks
 
+# For every edit: no notebooks, no types, and no test that is marked slow.
+test-quick: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(TWO_AT_ONCE) --dist loadfile --quiet -m 'not slow'
+
 # Runs start afresh, so that the notebooks really train. To let them download: make OFFLINE= ...
 OFFLINE ?= GENTOOLS_OFFLINE=1 HF_HUB_OFFLINE=1 HF_HUB_CACHE="$(SCRATCH)/hub"
+LESSONS ?= notebooks
 test-notebooks: export GENTOOLS_PROFILE ?= ci
 test-notebooks: $(READY)
 	rm -rf "$(SCRATCH)"
 	$(OFFLINE) GENTOOLS_RUNS="$(SCRATCH)/runs" \
-		$(TWO_AT_ONCE) --dist loadscope --nbval-lax --nbval-current-env --nbval-cell-timeout=3600 notebooks
+		$(TWO_AT_ONCE) --dist loadscope --nbval-lax --nbval-current-env --nbval-cell-timeout=3600 $(LESSONS)
+
+# The released notebooks, on today's package.
+RELEASE := fc9fb5b
+test-released: $(READY)
+	rm -rf .venv/released && mkdir .venv/released
+	git archive $(RELEASE) notebooks | tar -x -C .venv/released
+	$(MAKE) test-notebooks LESSONS=.venv/released/notebooks
 
 # Colab's older widget stack is laid over the environment, which stays as it is.
 test-colab: export PYTHONPATH = $(abspath .venv/colab)
@@ -54,8 +68,17 @@ benchmark: $(READY)
 	$(BIN)/python -m pip install --quiet --editable '.[peers]'
 	$(BIN)/python benchmarks/race.py
 
-$(READY): pyproject.toml
+# A learner gets only what they need.
+.venv/for-demo: EXTRAS :=
+.venv/for-lab: EXTRAS := [lab]
+.venv/for-tests: EXTRAS := [test]
+.venv/for-%: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gentools needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[test]'
+	$(BIN)/python -m pip install --editable '.$(EXTRAS)'
+	touch $@
+
+# The tests need nbgrader, but its Validate button would call a learner's wrong work a success.
+$(READY): .venv/for-tests
+	$(BIN)/jupyter labextension disable --level=sys_prefix @jupyter/nbgrader
 	touch $@

@@ -11,7 +11,7 @@ from race_plot import plot_race
 from torch import nn
 
 from gentools.data import Dataset, load_data
-from gentools.interop.unet import DiffusersUNet
+from gentools.models.diffusers_networks import DiffusersUNet
 from gentools.training.model import GUIDANCE
 from gentools.training.settings import RECIPES
 

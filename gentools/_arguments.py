@@ -1,8 +1,9 @@
-"""Refuse a bad argument with a message that says what would have been accepted."""
+"""Refuse a bad argument, saying what would be accepted. Give a function what it asks for."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -20,3 +21,15 @@ def require_count(what: str, value: int, most: int | None = None) -> None:
     if not whole or value < 1 or (most is not None and value > most):
         allowed = "of at least 1" if most is None else f"from 1 to {most:,}"
         raise ValueError(f"{what} must be a whole number {allowed}, not {value!r}")
+
+
+def wanted_by(function: Callable[..., object]) -> set[str]:
+    """The names of its arguments, less any that a `partial` has already given."""
+    return inspect.signature(function).parameters.keys() - getattr(function, "keywords", {}).keys()
+
+
+def call_with(function: Callable[..., T], /, *arguments: Any, **offered: Any) -> T:
+    """Call it with the `arguments`, and with those of the `offered` ones that it names."""
+    return function(
+        *arguments, **{name: offered[name] for name in wanted_by(function) & {*offered}}
+    )

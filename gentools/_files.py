@@ -1,6 +1,7 @@
-"""Write a file whole or not at all."""
+"""Atomic writes: a file is written whole or not at all."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import BinaryIO
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_open(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename, so that a failure leaves an earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")  # this writer's own
     try:
         with partial.open("wb") as file:
             yield file
@@ -26,17 +27,21 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    with whole_file(path) as file:
+def atomic_write(path: Path, content: bytes) -> None:
+    with atomic_open(path) as file:
         file.write(content)
 
 
-def append_whole(path: Path, content: bytes) -> None:
-    """Add to a file, or leave it as it was."""
+@contextmanager
+def atomic_append(path: Path, content: bytes) -> Iterator[None]:
+    """Add to a file. If that fails, or the block fails to write, leave the file as it was."""
     size = path.stat().st_size
     try:
         with path.open("ab") as file:
             file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        yield
     except OSError:
         os.truncate(path, size)
         raise

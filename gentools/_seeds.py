@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 CPU = torch.device("cpu")
@@ -21,8 +22,14 @@ def derive_seed(seed: int, purpose: str, index: int) -> int:
 
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed torch's random numbers inside the block, and leave those outside it undisturbed."""
-    on_cpu = device.type == "cpu"
+    """Seed torch, NumPy and `random` inside the block, and leave them undisturbed outside it."""
+    on_cpu, before = device.type == "cpu", (random.getstate(), np.random.get_state())
     with torch.random.fork_rng([] if on_cpu else [device], device_type=device.type):
         (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed)
-        yield
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 import torch
@@ -58,6 +60,14 @@ def tiny_npz(tiny, tmp_path):
     path = tmp_path / "tiny.npz"
     np.savez(path, tiny.items.permute(0, 2, 3, 1).numpy(), tiny.labels.numpy())
     return path
+
+
+@pytest.fixture
+def stop_button():
+    """Call it to press Ctrl-C. A suite that was started in the background would ignore that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda *_: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

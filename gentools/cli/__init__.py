@@ -2,6 +2,7 @@
 
 import io
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,20 +17,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(argv)
     # Imported only now, so that `--help` and a mistyped flag need not wait for torch.
     command = import_module(f"gentools.cli.{arguments.pop('command')}")
+    shows_traceback = arguments.pop("traceback", False)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             command.run(**arguments)
-    except (ValueError, FloatingPointError, MemoryError) as error:
-        _say(str(error))
-        return 1
-    except OSError as error:
-        _say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        return 1
-    except KeyboardInterrupt:
-        _say("stopped; a training run resumes with the same command")
-        return 130
+    except (ValueError, FloatingPointError, MemoryError, OSError, KeyboardInterrupt) as error:
+        if shows_traceback:
+            traceback.print_exc()
+        _say(_plainly(error))
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+def _plainly(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "stopped; a training run resumes with the same command"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
 
 
 def _say(message: str) -> None:

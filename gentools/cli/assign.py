@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.grading.assigning import handouts, index, require_solved, rubric_for, write_all
 from gentools.grading.colab import install_source
 from gentools.grading.gradescope import write_bundle
@@ -32,7 +32,7 @@ def run(
         stored = rubric.model_copy(update={"exercises": own.name})
     write_all(files)
     stored.write(out / "rubric.yaml")
-    write_whole(out / "student" / "README.md", index(rubric, out, source))
+    atomic_write(out / "student" / "README.md", index(rubric, out, source))
     print(f"Hand out {out / 'student'}, and keep the rest. Points are in {out / 'rubric.yaml'}.")
     if unlisted := [name for lab in labs for name in lab.exercises if name not in rubric.points]:
         print(f"Not in the rubric, and so not marked: {', '.join(unlisted)}")

@@ -8,12 +8,12 @@ import yaml
 
 from gentools._arguments import choose
 from gentools.cli.user_code import UserCode
-from gentools.training.settings import BUDGETS, require_setting
+from gentools.training.settings import BUDGETS, PARTS, require_setting
 
 TEXT = {"data", "out", "split", "crop", "device", "precision"}
 WHOLE_NUMBERS = {"size", "channels", "preview_every", "score_every", "burst"}
-SWITCHES = {"compile"}
-MAY_BE_CODE = {"data", "model", "schedule"}
+SWITCHES = {"compile", "tensorboard"}
+MAY_BE_CODE = {"data", "validation", *PARTS}
 
 
 class Loader(yaml.SafeLoader):

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.cli.train import train
 from gentools.course import by_profile
 from gentools.data import load_data
 from gentools.evaluation import score
+from gentools.runs.folder import Run
 from gentools.training import Training
-from gentools.training.run import Run
 from gentools.viz import save_animation, save_grid
 
 
@@ -27,5 +27,5 @@ def run(out: Path = Path("runs/demo"), seconds: float | None = None) -> None:
     print(f"Samples: {out / 'samples.png'} and {out / 'denoising.gif'}")
 
     result = score((images, labels), digits)
-    write_whole(out / "score.json", result.to_json().encode())
+    atomic_write(out / "score.json", result.to_json().encode())
     print(f"Score: {out / 'score.json'}\n\n{result}")

@@ -1,19 +1,25 @@
 """`gentools eval`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from gentools.cli.config_file import read_config
 from gentools.cli.data import data_from
-from gentools.cli.sample import drawing, own_network
+from gentools.cli.sample import drawing, own_parts
 from gentools.cli.teamwork import as_team
 from gentools.data import Dataset, load_data, to_uint8
 from gentools.data.sources import BUILT_IN, DOWNLOADED, SUFFIXES
 from gentools.evaluation import Score, score
 from gentools.interop.pipelines import INDEX
 from gentools.parallel import Team
-from gentools.training import load_model
+from gentools.runs.folder import Run
+from gentools.training import Model, load_model
+from gentools.training.config import RunConfig
+from gentools.training.loading import is_pipeline, locate
 
 FOR_DATA = {"data", "split", "size", "channels", "crop"}
 FOR_SCORE = {"features", "weights", "reference"}
@@ -31,31 +37,55 @@ def _score(source: str, device: str, team: Team, config: Path | None = None, **f
     scoring = {name: flags[name] for name in FOR_SCORE & flags.keys()}
     sampling = {name: flags[name] for name in flags.keys() - FOR_DATA - FOR_SCORE}
 
+    rival = about_real.get("data")
+    rival = rival if isinstance(rival, str) and _is_run(rival) else None
+
     samples: Dataset | Iterable[Dataset]
     if _is_model(source):
-        model = load_model(source, device=device, network=own_network(config))
-        if model.kind != "pictures":
-            raise ValueError(f"scores are for pictures, and this model makes {model.kind}")
-        shape = model.shape
+        model = _picture_model(source, device, config)
+        shape, samples = model.shape, _drawn(model, source, team, **sampling)
         about_real.setdefault("channels", shape[0])
-        samples = (
-            Dataset(to_uint8(images), labels, source, model.class_names)
-            for images, labels in drawing(model, sampling.pop("n", 1000), team, **sampling)
-        )
-    elif sampling:
+        if Run(source).config.is_file() and not is_pipeline(source):
+            about_real.setdefault("crop", RunConfig.read(Run(source)).crop)
+    elif sampling and not rival:
         flag = next(iter(sampling)).replace("_", "-")
         raise ValueError(f"--{flag} is for drawing from a model, and {source} is already drawn")
     else:
         samples = load_data(source, size=chosen.get("size"), crop=chosen.get("crop", "centre"))
         shape = samples.shape
 
+    if rival:  # with other noise, or a model would look closer to itself than it is
+        other = sampling | {"seed": sampling.get("seed", 0) + 1}
+        parts = [*_drawn(_picture_model(rival, device, config), rival, team, **other)]
+        labels = [part.labels for part in parts if part.labels is not None]
+        items = torch.cat([part.items for part in parts])
+        about_real["data"] = replace(
+            parts[0], items=items, labels=torch.cat(labels) if labels else None
+        )
     if len(shape) == 3 and shape[1] == shape[2]:
         about_real.setdefault("size", shape[1])
     return score(samples, data_from(about_real), device=device, team=team, **scoring)
 
 
+def _picture_model(source: str, device: str, config: Path | None) -> Model:
+    model = load_model(source, device=device, **own_parts(config))
+    if model.kind != "pictures":
+        raise ValueError(f"scores are for pictures, and this model makes {model.kind}")
+    return model
+
+
+def _drawn(model: Model, name: str, team: Team, n: int = 1000, **options: Any) -> Iterator[Dataset]:
+    for images, labels in drawing(model, n, team, **options):
+        yield Dataset(to_uint8(images), labels, name, model.class_names)
+
+
+def _is_run(source: str) -> bool:
+    """A model that is on this machine, so that a mistyped data set is never sought on the hub."""
+    return any((locate(source) / name).is_file() for name in ("config.json", INDEX))
+
+
 def _is_model(source: str) -> bool:
     path = Path(source).expanduser()
     if path.exists():
-        return (path / "config.json").is_file() or (path / INDEX).is_file()
+        return _is_run(source)
     return source not in (*DOWNLOADED, *BUILT_IN) and path.suffix.lower() not in SUFFIXES

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gentools import __version__
+from gentools.cli.setting_flags import add_settings
 
 BOTH = argparse.BooleanOptionalAction
 DEVICE = "auto (default), cpu, cuda or mps"
@@ -19,6 +20,7 @@ RUN = "a run's folder, a diffusers folder or hub name, or pretrained-digits"
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **options)
+        self.add_argument("--traceback", action="store_true", help="show where an error arose")
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
@@ -81,24 +83,13 @@ def _train(parser: Parser) -> None:
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--steps", type=int, metavar="N", help="train for N steps in all")
     budget("--seconds", type=float, metavar="S", help="train for S seconds in all (default: 60)")
-    add("--seed", type=int, metavar="K", help="for the weights, order and noise (default: 0)")
-    add("--batch-size", type=int, metavar="B", help="items a step, over all processes")
-    add("--checkpoint-every", type=int, metavar="N", help="steps between saves (default: 500)")
-    add("--model", metavar="NAME", help="unet-small, -medium or -large, diffusers-unet, or mlp")
-    add("--flip", action=BOTH, help="mirror at random (default: no)")
-    add("--accumulate", type=int, metavar="K", help="cut each batch into K parts, to save memory")
-    add("--schedule", metavar="NAME", help="cosine (default), linear, sigmoid, zero-snr, edm, flow")
-    add("--init", metavar="FILE", help="start from these weights: a run, .safetensors or .pt")
-    add("--strict", action=BOTH, help="refuse an --init that fits only in part (default: yes)")
-    add("--freeze", metavar="PARTS", help="parts not to train, such as stem,down")
-    add("--preview-every", type=int, metavar="N", help="steps between sample grids (default: 500)")
-    add("--score-every", type=int, metavar="N", help="steps between scores (default: 0, never)")
+    add("--config", type=_path, metavar="FILE", help="any of these flags, as YAML; flags win")
     add("--compile", action=BOTH, help="use torch.compile (default: no)")
     add("--burst", type=int, metavar="N", help="steps between reports; for a GPU (default: 1)")
     add("--precision", metavar="P", help="auto (default), fp32, bf16 or fp16")
     add("--device", metavar="D", help=DEVICE)
-    add("--config", type=_path, metavar="FILE", help="these and more settings, as YAML; flags win")
     _loading_flags(parser)
+    add_settings(parser)
 
 
 def _sample(parser: Parser) -> None:
@@ -113,7 +104,7 @@ def _eval(parser: Parser) -> None:
     """Score a model, or pictures already drawn, against real data."""
     add = parser.add_argument
     add("source", metavar="SAMPLES", help=f"{RUN}; or pictures, as any SOURCE")
-    add("--data", metavar="SOURCE", help=f"the real pictures: {SOURCE}")
+    add("--data", metavar="SOURCE", help=f"the real pictures, or other SAMPLES: {SOURCE}")
     add(
         "--features",
         metavar="NAME",
@@ -194,11 +185,12 @@ def _drawing_flags(parser: Parser, default_n: int) -> None:
     add("--eta", type=float, help="for ddim, the share of fresh noise, 0 (default) to 1")
     add("--variance", metavar="NAME", help="for ddpm, small (default) or large")
     add("--guidance", type=float, metavar="W", help="1 is off (default: 1.6 for labelled pictures)")
+    add("--against", metavar="C", help="guide away from this class (default: from any class)")
     add("--interval", type=float, nargs=2, metavar="U", help="guide between these shares of noise")
     add("--seed", type=int, metavar="K", help="which samples (default: 0)")
     add("--batch-size", type=int, metavar="B", help="samples at a time; does not change them")
     add("--device", metavar="D", help=DEVICE)
-    add("--config", type=_path, metavar="FILE", help="the file that names a model of your own")
+    add("--config", type=_path, metavar="FILE", help="the file that names the parts of your own")
 
 
 def _path(text: str) -> Path:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from gentools._arguments import require_count
 from gentools.cli.config_file import read_config
 from gentools.cli.teamwork import as_team
-from gentools.cli.user_code import UserCode
+from gentools.cli.user_code import parts_in
 from gentools.data import save_npz, to_uint8
 from gentools.data.dataset import MOST_IN_MEMORY
 from gentools.data.npy import write_npy
@@ -26,6 +26,7 @@ FOLDER = "a folder"
 OUTPUTS = {
     "pictures": (".png", ".gif", ".npz", ".npy", FOLDER),
     "points": (".png", ".npz", ".npy"),
+    "signals": (".png", ".npz", ".npy"),
     "latents": (".npy",),
 }
 
@@ -39,14 +40,12 @@ def run(
     **options: Any,
 ) -> None:
     with as_team(device) as team:
-        _write(
-            load_model(source, device=device, network=own_network(config)), out, n, team, options
-        )
+        _write(load_model(source, device=device, **own_parts(config)), out, n, team, options)
         print(f"Wrote {n:,} samples to {out}")
 
 
 def _write(model: Model, out: Path, n: int, team: Team, options: dict[str, Any]) -> None:
-    form = team.led(lambda: FOLDER if out.is_dir() or not out.suffix else out.suffix.lower())
+    form = team.on_main(lambda: FOLDER if out.is_dir() or not out.suffix else out.suffix.lower())
     if form not in OUTPUTS[model.kind]:
         raise ValueError(
             f"cannot write {form}; {model.kind} go to {', '.join(OUTPUTS[model.kind])}"
@@ -60,8 +59,8 @@ def _write(model: Model, out: Path, n: int, team: Team, options: dict[str, Any])
             yield to_uint8(items) if model.kind == "pictures" else items
 
     if form == FOLDER:
-        team.led(lambda: _require_no_strays(out, n))
-    if not team.leads:  # it draws its share, and writes nothing
+        team.on_main(lambda: _require_no_strays(out, n))
+    if not team.is_main:  # it draws its share, and writes nothing
         deque(() if form == ".gif" else stored(), maxlen=0)
     elif form == ".png":
         save_samples(out, torch.cat([*stored()]), labels)
@@ -78,17 +77,18 @@ def _write(model: Model, out: Path, n: int, team: Team, options: dict[str, Any])
             save_images([next(paths) for _ in images], images)
 
 
-def own_network(config: Path | None) -> UserCode | None:
-    """The network that a `--config` file names, if it names one."""
-    model = None if config is None else read_config(config).get("model")
-    return model if isinstance(model, UserCode) else None
+def own_parts(config: Path | None) -> dict[str, Any]:
+    """What a `--config` file names of the user's own, as `load_model` takes it."""
+    parts = parts_in(read_config(config) if config else {})
+    parts.pop("optimiser", None)
+    return {"network" if name == "model" else name: part for name, part in parts.items()}
 
 
 def drawing(
     model: Model, n: int, team: Team, **options: Any
 ) -> Iterator[tuple[Tensor, Tensor | None]]:
     """`model.batches`, with a progress bar if it takes a while."""
-    hidden = None if team.leads else True
+    hidden = None if team.is_main else True
     with tqdm(desc="drawing", total=n, delay=2, disable=hidden, leave=False) as bar:
         for items, labels in model.batches(n, team=team, **options):
             bar.update(len(items))

@@ -9,6 +9,6 @@ from gentools.parallel import Team, join
 
 @contextmanager
 def as_team(device: str) -> Iterator[Team]:
-    """Only the leader prints. Any process may still report an error."""
-    with join(device) as team, nullcontext() if team.leads else redirect_stdout(io.StringIO()):
+    """Only the main process prints. Any process may still report an error."""
+    with join(device) as team, nullcontext() if team.is_main else redirect_stdout(io.StringIO()):
         yield team

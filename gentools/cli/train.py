@@ -9,10 +9,14 @@ from tqdm import tqdm
 from gentools.cli.config_file import with_config
 from gentools.cli.data import data_from
 from gentools.cli.teamwork import as_team
-from gentools.cli.user_code import built
+from gentools.cli.user_code import parts_in
+from gentools.data import Dataset
+from gentools.data.layout import SPLITS
 from gentools.training import Training
 from gentools.viz import Monitor, plot_loss, progress_bar, summary
 from gentools.viz.progress import expected_time
+
+WATCHING = ("preview_every", "score_every", "tensorboard")
 
 
 def run(**flags: Any) -> None:
@@ -20,16 +24,24 @@ def run(**flags: Any) -> None:
     if "out" not in settings:
         raise ValueError("say where the run should go, with --out")
     out = Path(settings.pop("out")).expanduser()
-    every = {name: settings.pop(name, None) for name in ("preview_every", "score_every")}
+    watching = {name: settings.pop(name, None) for name in WATCHING}
     with as_team(settings.get("device", "auto")) as team:
+        if not str(settings.get("validation") or 0).isdecimal():
+            settings["validation"] = _held_out(settings)
         data = data_from(settings)
-        if "schedule" in settings:
-            settings["schedule"] = built(settings["schedule"])
-        training = Training(data, out, team=team, **settings)
-        train(training, out, **{name: n for name, n in every.items() if n is not None})
+        training = Training(data, out, team=team, **settings | parts_in(settings))
+        train(training, out, **{name: n for name, n in watching.items() if n is not None})
 
 
-def train(training: Training, out: Path, **watching: int) -> None:
+def _held_out(settings: dict[str, Any]) -> Dataset:
+    """A split of the data, or another set, brought to the same size."""
+    name = settings["validation"]
+    return data_from(
+        settings | ({"split": name} if name in SPLITS else {"data": name, "split": None})
+    )
+
+
+def train(training: Training, out: Path, **watching: Any) -> None:
     """Spend what is left of the budget, and plot the loss."""
     monitor = Monitor(training, **watching)
     with training.locked():
@@ -49,7 +61,7 @@ def train(training: Training, out: Path, **watching: int) -> None:
         except torch.OutOfMemoryError as error:
             raise MemoryError(error) from error
 
-        if training.team.leads:
+        if training.team.is_main:
             plot_loss(training.history).save(out / "loss.png")
     print(f"Loss: {out / 'loss.png'}")
     if monitor.preview_every:

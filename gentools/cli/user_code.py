@@ -1,8 +1,12 @@
 """A class or function that a `--config` file names. Nothing else in gentools imports by name."""
 
+import inspect
 import pkgutil
 import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,9 +29,21 @@ class UserCode:
         return cls(target, params, beside.resolve().parent)
 
     def __call__(self) -> Any:
+        with self._blamed():
+            return pkgutil.resolve_name(self.target)(**self.params)
+
+    def uncalled(self) -> Callable[..., Any]:
+        """`target` with its `params`, for the trainer to give it the rest of its arguments."""
+        with self._blamed():
+            named = pkgutil.resolve_name(self.target)
+            inspect.signature(named).bind_partial(**self.params)
+        return partial(named, **self.params)
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
         sys.path += [str(path) for path in (self.folder, Path.cwd()) if str(path) not in sys.path]
         try:
-            return pkgutil.resolve_name(self.target)(**self.params)
+            yield
         except Exception as error:  # the user's code, which may raise anything
             raise ValueError(f"{self.target} failed: {type(error).__name__}: {error}") from error
 
@@ -35,3 +51,13 @@ class UserCode:
 def built(value: object) -> Any:
     """What `value` makes if it is code, and otherwise `value` itself."""
     return value() if isinstance(value, UserCode) else value
+
+
+def parts_in(settings: Mapping[str, object]) -> dict[str, Any]:
+    """The parts that are code, as `Training` takes them. It builds a model itself, seeded."""
+    code = {name: each for name, each in settings.items() if isinstance(each, UserCode)}
+    parts: dict[str, Any] = {
+        name: code[name].uncalled() for name in {"objective", "target", "optimiser"} & {*code}
+    }
+    parts |= {"schedule": code["schedule"]()} if "schedule" in code else {}
+    return parts | ({"model": code["model"]} if "model" in code else {})

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools._places import NOTEBOOKS
 
 SOLUTION = re.compile(
@@ -29,8 +29,8 @@ def hand_out(folder: Path) -> list[Path]:
     copies = {folder / solved.name: solved for solved in sorted(NOTEBOOKS.glob("*.ipynb"))}
     for copy, solved in copies.items():
         if not copy.exists():
-            write_whole(copy, without_answers(solved.read_bytes()))
+            atomic_write(copy, without_answers(solved.read_bytes()))
     for page in [NOTEBOOKS / "README.md", *NOTEBOOKS.glob("pictures/*.png")]:
         if not (copy := folder / page.relative_to(NOTEBOOKS)).exists():
-            write_whole(copy, page.read_bytes())
+            atomic_write(copy, page.read_bytes())
     return list(copies)

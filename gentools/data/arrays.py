@@ -9,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+SMALLEST_SIDE = 8  # floats with a shorter side than this are not mistaken for pictures
+
 
 @contextmanager
 def reading(name: object, suffix: str) -> Iterator[None]:
@@ -36,8 +38,20 @@ def as_pictures(array: NDArray[Any], name: object) -> NDArray[np.uint8]:
             return array
     raise ValueError(
         f"{name} is {array.dtype} {array.shape}; save pictures as uint8 "
-        "(n, height, width, 1 or 3), or points as floats (n, dimensions)"
+        "(n, height, width, 1 or 3), and as floats points (n, dimensions) or long signals "
+        "(n, channel, length)"
     )
+
+
+def holds_numbers(array: NDArray[Any]) -> bool:
+    """Whether it is floats that are not shaped like pictures: points, signals or latents."""
+    if array.dtype not in (np.float16, np.float32, np.float64):
+        return False
+    if array.ndim == 3:
+        _, channels, length = array.shape
+        return bool(length >= channels * (1 if channels < SMALLEST_SIDE else 4))
+    channels_last = array.ndim == 4 and array.shape[3] in (1, 3)
+    return not (channels_last and min(array.shape[1:3]) >= SMALLEST_SIDE)
 
 
 def as_labels(array: NDArray[Any], name: object) -> Tensor:

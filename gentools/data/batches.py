@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from gentools._arguments import require_count
+from gentools._devices import send
 from gentools._seeds import derive_seed, seeded
 from gentools.data.dataset import Dataset
-from gentools.data.transforms import random_flip
+from gentools.data.transforms import flip_together, random_flip
 
 Batch = tuple[Tensor, Tensor | None]
 
@@ -41,6 +42,28 @@ class Shuffled:
             generator = torch.Generator().manual_seed(derive_seed(self.seed, "order", epoch))
             self._epoch, self._order = epoch, torch.randperm(self.n, generator=generator)
         return self._order
+
+
+class Feed:
+    """Serves some `rows` of a set to an objective: by name, and on its device."""
+
+    def __init__(
+        self, data: Dataset, rows: Tensor, device: torch.device, *, conditional: bool, seed: int
+    ) -> None:
+        self.data, self.rows, self.device, self._conditional = data, rows, device, conditional
+        self._order = Shuffled(len(rows), seed)
+
+    def batch(self, rows: Tensor) -> dict[str, Tensor]:
+        batch = self.data.batch(rows)
+        return {name: send(batch[name], self.device) for name in batch if self._wanted(name)}
+
+    def shuffled(self, number: int, size: int, *, flip: bool) -> dict[str, Tensor]:
+        """The batch for the step of this number."""
+        batch = self.batch(self.rows[self._order.take(number * size, size)])
+        return flip_together(batch) if flip else batch
+
+    def _wanted(self, name: str) -> bool:
+        return self._conditional or name == "x"
 
 
 class Batches:

@@ -16,7 +16,7 @@ import torch
 from filelock import FileLock
 from tqdm import tqdm
 
-from gentools._files import whole_file, write_whole
+from gentools._files import atomic_open, atomic_write
 from gentools._places import cache_folder
 from gentools.data.dataset import MOST_IN_MEMORY, Dataset
 from gentools.data.npy import map_array, share, write_header
@@ -43,7 +43,7 @@ class OnDisk(Dataset):
     known_fingerprint: str = ""
 
     def fingerprint(self) -> str:
-        return self.known_fingerprint
+        return super().fingerprint() if self.conditions else self.known_fingerprint
 
 
 def digest(*things: object) -> str:
@@ -62,6 +62,8 @@ def cached(
     with FileLock(folder / f".{key}.lock"):  # one process decodes; others wait
         with suppress(OSError, ValueError, KeyError, TypeError):  # absent or damaged
             return _read(entry, name)
+        for leftover in folder.glob(f".{key}-*.partial"):  # from a kill while decoding
+            leftover.unlink()
         with decode() as decoding:
             _write(entry, name, decoding)
         for path in folder.glob(f"{key}-*"):
@@ -75,7 +77,7 @@ def _read(entry: Path, name: str) -> Dataset:
     about = json.loads(entry.with_suffix(".json").read_bytes())
     data = _dataset(entry, name, about)
     if data.items.nbytes > MOST_IN_MEMORY:
-        data = OnDisk(data.items, data.labels, name, data.class_names, about["fingerprint"])
+        data = OnDisk(**vars(data), known_fingerprint=about["fingerprint"])
     if data.fingerprint() != about["fingerprint"]:
         raise ValueError(f"{entry} is damaged")
     for note in about["notes"]:
@@ -96,7 +98,7 @@ def _write(entry: Path, name: str, decoding: Decoding) -> None:
             f"{name} needs {needed / 1e9:,.1f} GB when decoded, and {entry.parent} has "
             f"{free / 1e9:,.1f} GB free.\nChoose a smaller size, or set GENTOOLS_CACHE."
         )
-    with whole_file(entry.with_suffix(".npy")) as file:
+    with atomic_open(entry.with_suffix(".npy")) as file:
         write_header(file, decoding.shape, np.uint8)
         for pixels in tqdm(decoding.pictures, name, decoding.shape[0], delay=1, disable=None):
             file.write(pixels.tobytes())
@@ -108,4 +110,4 @@ def _write(entry: Path, name: str, decoding: Decoding) -> None:
         "notes": decoding.notes,
     }
     about["fingerprint"] = _dataset(entry, name, about).fingerprint()
-    write_whole(entry.with_suffix(".json"), json.dumps(about).encode())
+    atomic_write(entry.with_suffix(".json"), json.dumps(about).encode())

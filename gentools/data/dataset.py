@@ -1,8 +1,8 @@
-"""A data set: its items, their labels, and the names of its classes."""
+"""A data set: its items, their labels and other conditions, and the names of its classes."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
@@ -11,42 +11,52 @@ from torch import Tensor
 from gentools._devices import send
 from gentools.data.pixels import to_float
 
-Kind = Literal["pictures", "points", "latents"]
+Kind = Literal["pictures", "points", "signals", "latents"]
 
 LARGEST_LABEL = 99_999  # a network keeps a vector for every label up to the largest
 MOST_IN_MEMORY = 4 * 2**30  # bytes; larger sets stay on disk
+TAKEN = ("x", "label", "t", "time", "eps", "condition", "n", "shape", "noise")  # by objectives
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`items` is one of three kinds.
+    """`items` is one of four kinds.
 
     - Pictures: uint8 (n, 1 or 3, height, width).
     - Points: floats (n, dimensions).
+    - Signals: floats (n, channel, length).
     - Latents: floats (n, channel, height, width), or (n, versions, channel, height, width) with
       several augmentations of each, of which indexing picks one at random.
 
     Indexing gives what a network takes: `x0, label = data[:64]`, with pictures in [-1, 1].
     `label` is None if the set has no labels.
+
+    `conditions` are further tensors with a row for each item, by name: masks, captions' tokens, or
+    uint8 pictures like the items. `data.batch(index)` gives them all.
     """
 
     items: Tensor
     labels: Tensor | None = None
     name: str = "data"
     class_names: tuple[str, ...] = ()  # of labels 0, 1, ..., if they have names
+    conditions: Mapping[str, Tensor] = field(default_factory=dict)
+    crop: str = "centre"  # how the pictures were brought to their size
 
     def __post_init__(self) -> None:
         items, labels = self.items, self.labels
         pictures = items.ndim == 4 and items.dtype == torch.uint8 and items.shape[1] in (1, 3)
-        if not (pictures or (items.is_floating_point() and items.ndim in (2, 4, 5))):
+        if not (pictures or (items.is_floating_point() and 2 <= items.ndim <= 5)):
             raise ValueError(
                 f"{self.name}: expected uint8 pictures (n, 1 or 3, height, width), float points "
-                f"(n, dimensions) or float latents, not {items.dtype} {tuple(items.shape)}"
+                f"(n, dimensions), signals or latents, not {items.dtype} {tuple(items.shape)}"
             )
         if items.numel() == 0:
             raise ValueError(f"{self.name} is empty")
         if not pictures and not all(part.isfinite().all() for part in self.parts()):
             raise ValueError(f"{self.name}: some {self.kind} are NaN or infinite")
+        for name, rows in self.conditions.items():
+            if fault := _fault_of_condition(name, rows, len(items)):
+                raise ValueError(f"{self.name}: the condition {name!r} {fault}")
         if labels is None:
             return
         if labels.shape != (len(items),):
@@ -69,15 +79,24 @@ class Dataset:
         index = send(index, self.items.device) if isinstance(index, Tensor) else index
         return to_float(self.items[index]).float(), label
 
+    def batch(self, index: slice | Tensor) -> dict[str, Tensor]:
+        """The items as "x", any labels as "label", and each condition under its name."""
+        x0, label = self[index]
+        conditions = {name: as_condition(rows[index]) for name, rows in self.conditions.items()}
+        return {"x": x0} | ({} if label is None else {"label": label}) | conditions
+
     def __repr__(self) -> str:
         classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
-        return f"{self.name}: {len(self):,} {self.kind} of shape {self.shape}, {classes}"
+        said = f"{self.name}: {len(self):,} {self.kind} of shape {self.shape}, {classes}"
+        return ", with ".join([said, *self.conditions])
 
     @property
     def kind(self) -> Kind:
         if self.items.dtype == torch.uint8:
             return "pictures"
-        return "points" if self.items.ndim == 2 else "latents"
+        return (
+            "points" if self.items.ndim == 2 else "signals" if self.items.ndim == 3 else "latents"
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -98,7 +117,33 @@ class Dataset:
         """A hash of the content, by which runs and caches know their data under any name."""
         digest = hashlib.sha256()
         for part in self.parts():
-            digest.update(part.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+            digest.update(_bytes(part))
         if self.labels is not None:
-            digest.update(self.labels.long().cpu().contiguous().numpy().data)
+            digest.update(_bytes(self.labels.long()))
+        for name in sorted(self.conditions):
+            digest.update(name.encode())
+            digest.update(_bytes(self.conditions[name]))
         return digest.hexdigest()[:16]
+
+
+def as_condition(rows: Tensor) -> Tensor:
+    """What a network takes: pictures in [-1, 1], floats in fp32, masks, or whole numbers."""
+    if (rows.dtype == torch.uint8 and rows.ndim == 4) or rows.is_floating_point():
+        return to_float(rows).float()
+    return rows if rows.dtype == torch.bool else rows.long()
+
+
+def _fault_of_condition(name: str, rows: Tensor, n: int) -> str | None:
+    if not str(name).isidentifier() or name in TAKEN:
+        return f"needs a name that a function's argument could have, and none of {', '.join(TAKEN)}"
+    if not isinstance(rows, Tensor) or rows.shape[:1] != (n,):
+        return f"must be a tensor with a row for each of the {n:,} items"
+    if not rows.isfinite().all():
+        return "has values that are NaN or infinite"
+    if rows.dtype == torch.uint8 and rows.ndim == 4 and rows.max() == 1:
+        return "is uint8, which means pictures from 0 to 255; give a mask as bool"
+    return None
+
+
+def _bytes(tensor: Tensor) -> memoryview:
+    return tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data

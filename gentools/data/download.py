@@ -15,6 +15,7 @@ from urllib.request import urlopen
 from tqdm import tqdm
 
 TIMEOUT = 10.0  # seconds of silence before the next mirror is tried
+OFF = ("", "0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def fetch(choices: Sequence[Remote], otherwise: str) -> Path:
             remote.verify()
             return remote.path
 
-    if os.environ.get("GENTOOLS_OFFLINE"):
+    if os.environ.get("GENTOOLS_OFFLINE", "").strip().lower() not in OFF:
         raise ConnectionError(f"GENTOOLS_OFFLINE is set, so nothing is downloaded.\n{otherwise}")
     failures = []
     for remote in choices:

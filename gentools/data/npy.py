@@ -11,8 +11,8 @@ from numpy.lib.format import dtype_to_descr, open_memmap, write_array_header_1_0
 from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
-from gentools._files import whole_file
-from gentools.data.arrays import as_labels, as_pictures, reading
+from gentools._files import atomic_open
+from gentools.data.arrays import as_labels, as_pictures, holds_numbers, reading
 from gentools.data.dataset import MOST_IN_MEMORY, Dataset
 
 
@@ -31,10 +31,9 @@ def share(array: NDArray[Any]) -> Tensor:
 
 
 def load_npy(path: Path) -> Dataset:
-    """Bytes are pictures. Floats are points or latents, and are used as they are."""
+    """Bytes are pictures. Floats are points, signals or latents, and are used as they are."""
     array = map_array(path)
-    pictures_as_floats = array.ndim == 3 or (array.ndim == 4 and array.shape[3] in (1, 3))
-    if array.dtype not in (np.float16, np.float32, np.float64) or pictures_as_floats:
+    if not holds_numbers(array):
         array = as_pictures(array, path)
     beside = _labels_path(path)
     labels = as_labels(map_array(beside), beside) if beside.exists() else None
@@ -42,7 +41,7 @@ def load_npy(path: Path) -> Dataset:
 
 
 def save_npy(path: str | Path, items: Tensor, labels: Tensor | None = None) -> None:
-    """Write `items` exactly as they are: uint8 pictures, points or latents."""
+    """Write `items` exactly as they are: uint8 pictures, or floats."""
     data = Dataset(items.detach().cpu(), labels, str(path))
     write_npy(Path(path), items.shape, data.parts(), labels)
 
@@ -51,7 +50,7 @@ def write_npy(
     path: Path, shape: Sequence[int], parts: Iterable[Tensor], labels: Tensor | None
 ) -> None:
     """Write a set that arrives in parts, and may be larger than memory."""
-    with whole_file(path) as file:
+    with atomic_open(path) as file:
         for number, part in enumerate(parts):
             array = (part.float() if part.dtype == torch.bfloat16 else part).numpy()
             if number == 0:
@@ -60,7 +59,7 @@ def write_npy(
     if labels is None:
         _labels_path(path).unlink(missing_ok=True)  # they belonged to the file just replaced
     else:
-        with whole_file(_labels_path(path)) as file:
+        with atomic_open(_labels_path(path)) as file:
             np.save(file, labels.long().cpu().numpy())
 
 

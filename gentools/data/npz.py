@@ -11,14 +11,21 @@ from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gentools._files import whole_file
-from gentools.data.arrays import as_labels, as_pictures, imagenet_batch, is_imagenet_batch, reading
+from gentools._files import atomic_open
+from gentools.data.arrays import (
+    as_labels,
+    as_pictures,
+    holds_numbers,
+    imagenet_batch,
+    is_imagenet_batch,
+    reading,
+)
 from gentools.data.dataset import MOST_IN_MEMORY, Dataset
 from gentools.data.pixels import to_uint8
 
 
 def load_npz(path: Path, name: str) -> Dataset:
-    """Read uint8 pictures, or float points (n, dimensions)."""
+    """Read uint8 pictures, or float points or signals."""
     with path.open("rb") as file:
         arrays = read_arrays(file, path)
     if is_imagenet_batch(arrays):
@@ -31,7 +38,7 @@ def load_npz(path: Path, name: str) -> Dataset:
         )
 
     items = arrays["arr_0"]
-    if items.dtype.kind == "f" and items.ndim == 2:
+    if items.ndim < 4 and holds_numbers(items):
         items = items.astype(np.float32)
     else:
         items = np.ascontiguousarray(as_pictures(items, f"{path}: arr_0"))
@@ -52,7 +59,7 @@ def read_arrays(file: IO[bytes], name: object) -> dict[str, NDArray[Any]]:
 
 
 def save_npz(path: str | Path, items: Tensor, labels: Tensor | None = None) -> None:
-    """Write pictures (uint8, or floats in [-1, 1]) or points, so that `load_data` reads them."""
+    """Write pictures (uint8, or floats in [-1, 1]), points or signals, for `load_data`."""
     size = items.numel() * (1 if items.ndim == 4 else 4) + 8 * len(items)
     if size > MOST_IN_MEMORY - 1024:
         raise ValueError(f"{path} would unpack to more than the limit of 4 GiB; save an .npy")
@@ -62,5 +69,5 @@ def save_npz(path: str | Path, items: Tensor, labels: Tensor | None = None) -> N
     arrays = [rearrange(items, "n c h w -> n h w c") if items.ndim == 4 else items]
     if labels is not None:
         arrays.append(labels.long().cpu())
-    with whole_file(Path(path)) as file:
+    with atomic_open(Path(path)) as file:
         np.savez_compressed(file, *(array.contiguous().numpy() for array in arrays))

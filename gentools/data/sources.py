@@ -50,7 +50,11 @@ def load_data(
     `split` is "train" unless told, where there are splits. With `size`, each picture's central
     square is resized to it. `channels` is 1 for grey or 3 for colour.
     """
-    frame = Frame(size, channels, crop)
+    data = _load(source, split, Frame(size, channels, crop))
+    return data if crop == "centre" else replace(data, crop=crop)
+
+
+def _load(source: str | Path | Indexable, split: str | None, frame: Frame) -> Dataset:
     if isinstance(source, str) and source in DOWNLOADED:
         data = DOWNLOADED[source](data_folder(), split or "train")
         data = replace(data, name=f"{source} ({split})") if split not in (None, "train") else data
@@ -99,6 +103,8 @@ def _framed(data: Dataset, source: object, frame: Frame) -> Dataset:
         raise ValueError(f"{data.name} holds {data.kind}, which have no size or channels to change")
     if frame.shape(data.shape) == data.shape:
         return data
+    if data.conditions:
+        raise ValueError(f"{data.name} has conditions, which would not follow; resize it first")
     decoding = Decoding(
         shape=(len(data), *frame.shape(data.shape)),
         pictures=(frame.fit(to_picture(pixels)) for pixels in data.items.numpy()),

@@ -38,4 +38,5 @@ def _copy(data: Dataset, rows: Tensor, name: str) -> Dataset:
     if len(rows) * data.items[0].nbytes > MOST_IN_MEMORY:
         raise ValueError(f"a subset is held in memory, and {name} would pass the limit of 4 GiB")
     labels = None if data.labels is None else data.labels[rows]
-    return Dataset(data.items[rows], labels, name, data.class_names)
+    conditions = {key: each[rows] for key, each in data.conditions.items()}
+    return Dataset(data.items[rows], labels, name, data.class_names, conditions, data.crop)

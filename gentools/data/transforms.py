@@ -105,6 +105,19 @@ def to_channels(images: Tensor, channels: int) -> Tensor:
     return _fit_all(images, Frame(channels=channels))
 
 
+def flip_together(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    """`random_flip` for `batch["x"]`. Pictures and maps among the conditions turn with it."""
+    x = batch["x"]
+    chosen = torch.rand(len(x), device=x.device) < 0.5
+
+    def flipped(rows: Tensor) -> Tensor:
+        if rows.ndim != 4 and rows.shape[1:] != x.shape[2:]:
+            return rows
+        return torch.where(chosen.view(-1, *[1] * (rows.ndim - 1)), rows.flip(-1), rows)
+
+    return {name: flipped(rows) for name, rows in batch.items()}
+
+
 def random_flip(images: Tensor) -> Tensor:
     """Mirror each picture left to right with probability one half."""
     chosen = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5

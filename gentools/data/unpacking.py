@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Collection
 from pathlib import Path
 
-from gentools._files import whole_file
+from gentools._files import atomic_open
 
 
 def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
@@ -14,5 +14,5 @@ def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
         for member in members:
             name = member.name.rpartition("/")[2]
             if name in names and (content := members.extractfile(member)):
-                with whole_file(folder / name) as file:
+                with atomic_open(folder / name) as file:
                     shutil.copyfileobj(content, file)

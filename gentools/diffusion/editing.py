@@ -5,12 +5,13 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from gentools.diffusion.conditions import Condition
 from gentools.diffusion.denoisers import Denoiser
 from gentools.diffusion.schedules import per_item
 
 
 @torch.no_grad()
-def invert(denoiser: Denoiser, x0: Tensor, grid: Tensor, label: Tensor | None = None) -> Tensor:
+def invert(denoiser: Denoiser, x0: Tensor, grid: Tensor, label: Condition = None) -> Tensor:
     """The noise from which `ddim` on this grid draws `x0`, more exactly the finer the grid is.
 
     It is DDIM's own step, taken up the grid instead of down it (Song et al. 2021).
@@ -38,7 +39,7 @@ class Inpainted(Denoiser):
         self.known = known
         self.keep = keep
 
-    def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
         alpha, sigma = self._alpha_sigma(x, t)
         x0, _ = self.denoiser(x, t, label)
         x0 = torch.where(self.keep.to(x.device), self.known.to(x), x0)

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from gentools.diffusion.denoisers import ANY_CLASS, Denoiser
+from gentools.diffusion.conditions import ANY_CLASS, Condition, named
+from gentools.diffusion.denoisers import Denoiser
 from gentools.diffusion.schedules import Schedule
 
 
@@ -32,7 +33,7 @@ class GaussianMixture(Denoiser):
         if not len(means) == len(self.weights) == len(self.labels):
             raise ValueError(f"{len(means)} components need as many weights and labels")
 
-    def __call__(self, x: Tensor, t: Tensor, label: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
         flat = x.flatten(1)  # (batch, d)
         means = self.means.to(x).flatten(1)  # (components, d)
         std = self.std.to(x)
@@ -48,7 +49,7 @@ class GaussianMixture(Denoiser):
         log_density = -(squared_distance / variance + flat.shape[1] * variance.log()) / 2
 
         # Bayes' rule says how likely each component is to have made x: (batch, components).
-        chance = (log_density + self._log_prior(label, x)).softmax(dim=1)
+        chance = (log_density + self._log_prior(named(label).get("label"), x)).softmax(dim=1)
 
         # Had component k made it, x0 = (alpha * std**2 * x + sigma**2 * mean_k) / variance_k and
         # eps = sigma * (x - alpha * mean_k) / variance_k. Average both over k.

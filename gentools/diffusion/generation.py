@@ -1,15 +1,19 @@
-"""From a seed to a trajectory: draw the starting noise, make the grid, and run a named sampler."""
+"""From a seed to a trajectory: draw the starting noise, make the grid, and run a sampler."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from gentools._arguments import choose, require_count
+from gentools._arguments import call_with, choose, require_count, wanted_by
 from gentools._seeds import derive_seed
+from gentools.diffusion.conditions import Condition
 from gentools.diffusion.denoisers import Denoiser
 from gentools.diffusion.samplers import State, ddim, ddpm, dpmpp, heun
+
+Sampler = Callable[..., Any]  # called as (denoiser, x, grid, label)
+SAMPLERS: dict[str, Sampler] = {"ddpm": ddpm, "ddim": ddim, "heun": heun, "dpmpp": dpmpp}
 
 
 class SeededNoise:
@@ -20,16 +24,16 @@ class SeededNoise:
         self.streams = [torch.Generator().manual_seed(each) for each in seeds]
 
     def __call__(self, like: Tensor) -> Tensor:
-        draws = [torch.randn(like.shape[1:], generator=stream) for stream in self.streams]
+        draws = [torch.randn(like.shape[1:], generator=each, device="cpu") for each in self.streams]
         return torch.stack(draws).to(like)
 
 
 def trajectory(
     denoiser: Denoiser,
     shape: Sequence[int],
-    label: Tensor | None = None,
+    label: Condition = None,
     *,
-    sampler: str = "ddpm",
+    sampler: str | Sampler = "ddpm",
     steps: int = 20,
     spacing: str = "uniform",
     eta: float = 0.0,
@@ -42,22 +46,31 @@ def trajectory(
 
     The batch holds the samples numbered from `first_index` on. Each depends only on `seed` and
     its number, so a large job may be cut into batches of any size.
+
+    `sampler` is a name, or a function like `ddim` that yields each state or returns the last `x`.
+    It is given `noise`, `eta` and `variance` if it names them.
     """
     require_count("the number of samples", shape[0])
     noise = SeededNoise(seed, range(first_index, first_index + shape[0]))
-    samplers: dict[str, Callable[..., Iterator[State]]] = {
-        "ddpm": partial(ddpm, variance=variance, noise=noise),
-        "ddim": partial(ddim, eta=eta, noise=noise),
-        "heun": heun,
-        "dpmpp": dpmpp,
-    }
-    run = choose("sampler", sampler, samplers)
-    if eta != 0 and sampler != "ddim":
-        raise ValueError(f"eta belongs to the sampler 'ddim', not to {sampler!r}")
-    if variance != "small" and sampler != "ddpm":
-        raise ValueError(f"variance belongs to the sampler 'ddpm', not to {sampler!r}")
+    run = sampler if callable(sampler) else choose("sampler", sampler, SAMPLERS)
+    options: dict[str, Any] = {}
+    for name, value, unset, owner in (
+        ("eta", eta, 0, "ddim"),
+        ("variance", variance, "small", "ddpm"),
+    ):
+        if value != unset:
+            options[name] = value
+            if name not in wanted_by(run):
+                raise ValueError(f"{name} belongs to the sampler {owner!r}, not to {sampler!r}")
 
     grid = denoiser.schedule.grid(steps, spacing)
     alpha, sigma = denoiser.schedule.alpha_sigma(grid[0])
     x = torch.hypot(alpha, sigma).item() * noise(torch.empty(*shape, device=device))
-    return run(denoiser, x, grid, label)
+    return _states(lambda: call_with(run, denoiser, x, grid, label, noise=noise, **options))
+
+
+@torch.no_grad()
+def _states(run: Callable[[], Any]) -> Iterator[State]:
+    steps = run()
+    for step in [steps] if isinstance(steps, Tensor) else steps:
+        yield State(step, step) if isinstance(step, Tensor) else State(*step)

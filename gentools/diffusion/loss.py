@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from gentools.diffusion.conditions import Condition
 from gentools.diffusion.denoisers import NetworkDenoiser
 from gentools.diffusion.schedules import per_item
-from gentools.diffusion.targets import TARGETS
 
 
 def diffusion_loss(
@@ -13,7 +13,7 @@ def diffusion_loss(
     x0: Tensor,
     eps: Tensor,
     t: Tensor,
-    label: Tensor | None = None,
+    label: Condition = None,
     *,
     min_snr: float | None = None,
     v_cap: float | None = None,
@@ -25,7 +25,7 @@ def diffusion_loss(
     v target's weight, 1 + SNR, up to that cap.
     """
     alpha, sigma = (per_item(value, x0) for value in denoiser.schedule.alpha_sigma(t))
-    target = TARGETS[denoiser.target](alpha, sigma)
+    target = denoiser.target_at(alpha, sigma)
 
     x = alpha * x0 + sigma * eps
     error = (denoiser.predict(x, t, label) - (target.a * x0 + target.b * eps)) ** 2

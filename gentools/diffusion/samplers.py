@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from gentools._arguments import choose
+from gentools.diffusion.conditions import Condition
 from gentools.diffusion.denoisers import Denoiser
 
 
@@ -57,7 +58,7 @@ def ddpm(
     denoiser: Denoiser,
     x: Tensor,
     grid: Tensor,
-    label: Tensor | None = None,
+    label: Condition = None,
     *,
     variance: str = "small",
     noise: Callable[[Tensor], Tensor] = torch.randn_like,
@@ -84,7 +85,7 @@ def ddim(
     denoiser: Denoiser,
     x: Tensor,
     grid: Tensor,
-    label: Tensor | None = None,
+    label: Condition = None,
     *,
     eta: float = 0.0,
     noise: Callable[[Tensor], Tensor] = torch.randn_like,
@@ -106,9 +107,7 @@ def ddim(
 
 
 @torch.no_grad()
-def heun(
-    denoiser: Denoiser, x: Tensor, grid: Tensor, label: Tensor | None = None
-) -> Iterator[State]:
+def heun(denoiser: Denoiser, x: Tensor, grid: Tensor, label: Condition = None) -> Iterator[State]:
     """Karras et al. 2022, algorithm 1: take Euler's step, look again, and average the slopes.
 
     The curve is `x / alpha` against `sigma / alpha`, whose slope is `eps`. The slope at the far
@@ -126,9 +125,7 @@ def heun(
 
 
 @torch.no_grad()
-def dpmpp(
-    denoiser: Denoiser, x: Tensor, grid: Tensor, label: Tensor | None = None
-) -> Iterator[State]:
+def dpmpp(denoiser: Denoiser, x: Tensor, grid: Tensor, label: Condition = None) -> Iterator[State]:
     """DPM-Solver++(2M), Lu et al. 2022, algorithm 2: second order for one look a step.
 
     It draws a line through its last two guesses at x0, and steers by where that line will be

@@ -7,6 +7,7 @@ hands them to a batch.
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,6 +16,7 @@ from gentools._arguments import choose, require_count
 from gentools._devices import send
 from gentools.diffusion import betas
 
+DOUBLES: dict[str, Any] = {"dtype": torch.float64, "device": "cpu"}  # whatever the default device
 SIGMA_DATA = 0.5  # the standard deviation of typical pictures in [-1, 1]
 SIGMA_MIN, SIGMA_MAX = 0.002, 80.0  # the noise levels that matter for them (Karras et al. 2022)
 
@@ -25,23 +27,27 @@ def per_item(values: Tensor, x: Tensor) -> Tensor:
 
 
 class Schedule(ABC):
-    """A path from data to noise."""
+    """A path from data to noise. If its time runs from 0 to 1, it needs only `alpha_sigma`."""
 
     @abstractmethod
     def alpha_sigma(self, t: Tensor) -> tuple[Tensor, Tensor]:
         """The amounts of signal and of noise at time `t`."""
 
-    @abstractmethod
     def network_time(self, t: Tensor) -> Tensor:
-        """What a network is told about `t`."""
+        """What a network is told about `t`, on the scale of DDPM's times."""
+        return 1000 * _precise(t)
 
-    @abstractmethod
     def _time_at_fraction(self, u: Tensor) -> Tensor:
         """The time a fraction `u` of the way from data (0) to noise (1)."""
+        return u
 
-    @abstractmethod
     def time_at_ratio(self, ratio: Tensor) -> Tensor:
-        """The time at which `sigma / alpha` is `ratio`."""
+        """The time at which `sigma / alpha` is `ratio`, found by bisection."""
+        u = torch.full_like(ratio, 0.5)
+        for halvings in range(2, 50):
+            alpha, sigma = self.alpha_sigma(self._time_at_fraction(u))
+            u = u + (ratio * alpha - sigma).sign() / 2**halvings
+        return self._time_at_fraction(u)
 
     def add_noise(self, x0: Tensor, eps: Tensor, t: Tensor) -> Tensor:
         """The forward process, in one jump to time `t`."""
@@ -59,7 +65,7 @@ class Schedule(ABC):
     def grid(self, steps: int, spacing: str = "uniform") -> Tensor:
         """The times that a sampler visits: strictly decreasing, starting at the noisiest."""
         require_count("steps", steps)
-        u = torch.arange(steps, 0, -1, dtype=torch.float64) / steps
+        u = torch.arange(steps, 0, -1, **DOUBLES) / steps
         spacings: dict[str, Callable[[], Tensor]] = {
             "uniform": lambda: self._time_at_fraction(u),
             "quadratic": lambda: self._time_at_fraction(u**2),
@@ -69,10 +75,10 @@ class Schedule(ABC):
 
     def _karras_grid(self, steps: int) -> Tensor:
         """Karras et al. 2022, equation 5: even steps in the seventh root of sigma / alpha."""
-        ends = self._time_at_fraction(torch.tensor([1.0, 0.0], dtype=torch.float64))
+        ends = self._time_at_fraction(torch.tensor([1.0, 0.0], **DOUBLES))
         alpha, sigma = self.alpha_sigma(ends)
         high, low = (sigma / alpha).clamp(SIGMA_MIN, SIGMA_MAX) ** (1 / 7)
-        t = self.time_at_ratio(torch.linspace(high, low, steps, dtype=torch.float64) ** 7)
+        t = self.time_at_ratio(torch.linspace(high, low, steps, **DOUBLES) ** 7)
         t[0] = ends[0]
         return t
 
@@ -84,7 +90,7 @@ class DDPMSchedule(Schedule):
     """
 
     def __init__(self, betas: Tensor) -> None:
-        betas = torch.as_tensor(betas, dtype=torch.float64, device="cpu")
+        betas = torch.as_tensor(betas, **DOUBLES)
         if betas.ndim != 1 or len(betas) == 0 or not ((betas > 0) & (betas <= 1)).all():
             raise ValueError("betas must be a list of numbers above 0 and at most 1")
         self.betas = betas
@@ -120,7 +126,7 @@ class DDPMSchedule(Schedule):
         require_count("steps", steps, most=len(self.betas))
         t = super().grid(steps, spacing)
         # Rounding can land two steps on one time. `t + i` never rising means `t` always falling.
-        i = torch.arange(steps)
+        i = torch.arange(steps, device="cpu")
         return (t + i).cummin(dim=0).values.clamp(min=steps - 1) - i
 
 
@@ -151,12 +157,6 @@ class FlowSchedule(Schedule):
         t = _precise(t)
         return 1 - t, t
 
-    def network_time(self, t: Tensor) -> Tensor:
-        return 1000 * _precise(t)
-
-    def _time_at_fraction(self, u: Tensor) -> Tensor:
-        return u
-
     def time_at_ratio(self, ratio: Tensor) -> Tensor:
         return ratio / (1 + ratio)
 
@@ -166,8 +166,8 @@ def _precise(t: Tensor) -> Tensor:
 
 
 TIMES: dict[str, Callable[[int], Tensor]] = {
-    "uniform": lambda n: 1 - torch.rand(n, dtype=torch.float64),
-    "logit-normal": lambda n: torch.randn(n, dtype=torch.float64).sigmoid(),
+    "uniform": lambda n: 1 - torch.rand(n, **DOUBLES),
+    "logit-normal": lambda n: torch.randn(n, **DOUBLES).sigmoid(),
 }
 
 SCHEDULES: dict[str, Callable[[int], Schedule]] = {

@@ -25,6 +25,9 @@ class Target(NamedTuple):
         return (self.b * x - sigma * out) / d, (alpha * out - self.a * x) / d
 
 
+TargetRule = Callable[[Tensor, Tensor], tuple[Tensor | float, ...]]  # from alpha and sigma
+
+
 def _edm(alpha: Tensor, sigma: Tensor) -> Target:
     """Karras et al. 2022, table 1: the input and the target both have variance 1 at all times."""
     s = SIGMA_DATA

@@ -1,7 +1,8 @@
 """Feature spaces that work offline: the bundled digit classifier, or one trained on your data."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -10,14 +11,23 @@ from torch.nn.functional import cross_entropy, interpolate, pad
 from tqdm import tqdm
 
 from gentools._places import ASSETS
-from gentools._seeds import seeded
 from gentools.data import Dataset, to_channels, to_float, to_uint8
 from gentools.data.subsets import shuffled_rows
 from gentools.evaluation.features import Features, remembered, version_of
 from gentools.models.classifier import Classifier
+from gentools.objectives.objective import Batch, Objective
 from gentools.parallel.team import ALONE, Team
+from gentools.training import Training
 
 STEPS, BATCH, SIDE = 800, 64, 32
+# On a CPU in fp32, so that a score does not depend on the device.
+RECIPE: dict[str, Any] = {
+    "lr": 4e-3,
+    "lr_decay": "cosine",
+    "weight_decay": 0.05,
+    "device": "cpu",
+    "precision": "fp32",
+}
 
 
 def _features(
@@ -76,7 +86,7 @@ def own_classifier(data: Dataset, team: Team = ALONE) -> Features:
     """Trained to name the classes of `data`, or without any, to say which way up a picture is."""
     classes = data.classes if len(data.classes) > 1 else ()
     recipe = "classifier", STEPS, BATCH, SIDE, data.shape, data.fingerprint()
-    weights = team.led(lambda: remembered(recipe, lambda: _train(data, classes)))
+    weights = team.on_main(lambda: remembered(recipe, lambda: _train(data, classes)))
     return _features("classifier" if classes else "rotation-classifier", weights, _square, classes)
 
 
@@ -94,26 +104,34 @@ def _square(images: Tensor) -> Tensor:
     return resized
 
 
-@torch.enable_grad()
+class Classifying(Objective):
+    """Name each picture's class, or without `classes`, say how many quarter turns it was given."""
+
+    def __init__(self, channels: int, classes: tuple[int, ...]) -> None:
+        super().__init__()
+        self.network, self.classes = Classifier(channels, len(classes) or 4), classes
+
+    def draw(self, batch: Batch) -> Batch:
+        x = _shifted(_square(batch["x"]))
+        if self.classes:
+            return {
+                "x": x,
+                "answer": torch.searchsorted(torch.tensor(self.classes), batch["label"]),
+            }
+        turns = torch.arange(len(x)) % 4
+        turned = torch.stack([x.rot90(quarters, (2, 3)) for quarters in range(4)])
+        return {"x": turned[turns, torch.arange(len(x))], "answer": turns}
+
+    def forward(self, batch: Batch) -> Tensor:
+        return cross_entropy(self.network(_fast(batch["x"])), batch["answer"], reduction="none")
+
+
 def _train(data: Dataset, classes: tuple[int, ...]) -> dict[str, Tensor]:
-    with seeded(0):
-        network = Classifier(data.shape[0], len(classes) or 4)
-        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-        rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, STEPS)
-        for _ in tqdm(range(STEPS), "training a classifier", delay=2, disable=None, leave=False):
-            images, label = data[torch.randint(len(data), (BATCH,))]
-            images = _shifted(_square(images))
-            if classes and label is not None:
-                answer = torch.searchsorted(torch.tensor(classes), label)
-            else:
-                quarters = enumerate(images.chunk(4))
-                images = torch.cat([part.rot90(turns, (2, 3)) for turns, part in quarters])
-                answer = torch.arange(4).repeat_interleave(BATCH // 4)
-            optimiser.zero_grad()
-            cross_entropy(network(_fast(images)), answer).backward()
-            optimiser.step()
-            rate.step()
-    return network.state_dict()
+    objective = partial(Classifying, data.shape[0], classes)
+    training = Training(data, objective=objective, steps=STEPS, batch_size=BATCH, **RECIPE)
+    for _ in tqdm(training, "training a classifier", STEPS, delay=2, disable=None, leave=False):
+        pass
+    return training.network.get_submodule("network").state_dict()
 
 
 def _shifted(images: Tensor) -> Tensor:

@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 
 import safetensors.torch
 import torch
+from filelock import FileLock
 from torch import Tensor
 from tqdm import tqdm
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools._places import cache_folder
 from gentools.data.cache import digest
 from gentools.parallel.team import ALONE, Team
@@ -37,8 +38,8 @@ class Features:
         def embed(batch: Tensor, share: range) -> Tensor:
             return self.embed(batch[share.start : share.stop]).float().cpu()
 
-        found, size = [], self.batch_size * team.size
-        hidden = None if team.leads else True
+        found, size = [], self.batch_size * team.world_size
+        hidden = None if team.is_main else True
         with tqdm(desc=self.name, total=total, delay=2, disable=hidden, leave=False) as bar:
             for batch in (batch for part in parts for batch in part.split(size)):
                 found.append(team.sharded(partial(embed, batch), len(batch)))
@@ -57,10 +58,18 @@ def remembered(
             return safetensors.torch.load(path.read_bytes())
         return {}
 
-    if tensors := team.led(read):
+    if tensors := team.on_main(read):
         return tensors
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in compute().items()}
-    team.led(lambda: write_whole(path, safetensors.torch.save(tensors)))
+    with ExitStack() as held:
+
+        def read_once_locked() -> dict[str, Tensor]:  # another job may be computing them now
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(path.with_name(f".{path.stem}.lock")))
+            return read()
+
+        if not (tensors := team.on_main(read_once_locked)):
+            tensors = {name: tensor.cpu().contiguous() for name, tensor in compute().items()}
+            team.on_main(lambda: atomic_write(path, safetensors.torch.save(tensors)))
     return tensors
 
 

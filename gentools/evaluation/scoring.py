@@ -57,7 +57,7 @@ def score(
     made = space.of(stream, team=team)
     if len(made) < FEWEST:
         raise ValueError(f"scoring needs at least {FEWEST} samples, not {len(made)}")
-    parts = (real.items[part] for part in rows.split(space.batch_size * team.size))
+    parts = (real.items[part] for part in rows.split(space.batch_size * team.world_size))
     key = space.name, space.version, real.shape, real.fingerprint(), reference
     stored = remembered(key, lambda: {"features": space.of(parts, len(rows), team)}, team)
     genuine = stored["features"]

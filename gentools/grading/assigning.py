@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.course.handouts import without_answers
 from gentools.grading.colab import colab_link, fill_in
 from gentools.grading.for_nbgrader import add_nbgrader_cells
@@ -90,7 +90,7 @@ def write_all(files: dict[Path, bytes]) -> None:
                 f"{path} is already there, and differs.\nDelete it, or use a new --out."
             )
     for path, content in files.items():
-        write_whole(path, content)
+        atomic_write(path, content)
 
 
 def _saved(notebook: Any) -> bytes:

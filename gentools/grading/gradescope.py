@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools._places import ASSETS, PACKAGE
 from gentools.grading.rubric import Rubric
 
@@ -34,7 +34,7 @@ def write_bundle(path: Path, rubric: Rubric) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, points in rubric.points.items():
-            write_whole(
+            atomic_write(
                 folder / "tests" / f"{name}.py", TEST.format(name=name, points=points).encode()
             )
         needed = [line for line in requires("gentools-diffusion") or [] if ";" not in line]
@@ -60,4 +60,4 @@ def write_bundle(path: Path, rubric: Rubric) -> None:
             for module in sorted(PACKAGE.rglob("*.py")):
                 if ASSETS not in module.parents:
                     bundle.write(module, module.relative_to(PACKAGE.parent))
-        write_whole(path, (folder / "autograder.zip").read_bytes())
+        atomic_write(path, (folder / "autograder.zip").read_bytes())

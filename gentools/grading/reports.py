@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from urllib.parse import quote
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.grading.marking import Marked
 from gentools.grading.rubric import Rubric
 
@@ -35,7 +35,7 @@ def write_reports(out: Path, marked: Sequence[Marked], rubric: Rubric) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    write_whole(path, text.encode(errors="replace"))
+    atomic_write(path, text.encode(errors="replace"))
 
 
 def _csv(marked: Sequence[Marked], rubric: Rubric) -> str:

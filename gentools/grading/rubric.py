@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from gentools._arguments import choose
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.course import Exercise
 from gentools.course.lessons import EXERCISES
 from gentools.training.settings import first_problem
@@ -49,7 +49,7 @@ class Rubric(BaseModel, frozen=True, extra="forbid"):
 
     def write(self, path: Path) -> None:
         text = yaml.safe_dump(self.model_dump(exclude_none=True), sort_keys=False)
-        write_whole(path, (PREFACE + text).encode())
+        atomic_write(path, (PREFACE + text).encode())
 
     @property
     def points(self) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Pictures to latents and back, through any diffusers `AutoencoderKL`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,8 @@ class Autoencoder:
         """Encode all of `data` into an `.npy` file, and load that. `flip` adds mirror images."""
         if data.kind != "pictures" or Path(path).suffix != ".npy":
             raise ValueError("save_latents takes a path that ends in .npy, and a set of pictures")
+        if flip and data.conditions:
+            raise ValueError("the conditions of a set cannot follow its latents through a flip")
 
         def versions(x: Tensor) -> Tensor:
             return torch.stack([self.encode(v) for v in ([x, x.flip(3)] if flip else [x])], dim=1)
@@ -55,4 +58,4 @@ class Autoencoder:
         shape = len(data), *versions(data[:1][0]).shape[1:]
         parts = (versions(x) for x, _ in Batches(data, batch_size, shuffle=False))
         write_npy(Path(path), shape, parts, data.labels)
-        return load_data(path)
+        return replace(load_data(path), conditions=data.conditions)

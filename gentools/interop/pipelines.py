@@ -1,8 +1,10 @@
 """Read and write the folders of diffusers' pixel-space pipelines, such as `DDPMPipeline`."""
 
 import json
+import re
 import tempfile
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +12,7 @@ import torch
 
 from gentools.diffusion import DDPMSchedule, NetworkDenoiser
 from gentools.interop.schedulers import PREDICTION_TYPES, from_scheduler
-from gentools.interop.unet import DiffusersUNet
+from gentools.models.diffusers_networks import DiffusersUNet
 
 INDEX = "model_index.json"
 
@@ -49,20 +51,31 @@ def load_pipeline(source: str | Path) -> Pipeline:
             raise ValueError(f"could not load the {part} of {source}: {reason}") from error
 
     schedule, target = from_scheduler(load(kind, "scheduler"))
+    options = {"variant": _variant(source), "low_cpu_mem_usage": False, "output_loading_info": True}
     with torch.random.fork_rng(devices=[]):
-        unet, report = load(
-            diffusers.UNet2DModel, "unet", low_cpu_mem_usage=False, output_loading_info=True
-        )
+        unet, report = load(diffusers.UNet2DModel, "unet", **options)
     if report["missing_keys"]:
         raise ValueError(f"the unet of {source} lacks weights, such as {report['missing_keys'][0]}")
     size = unet.config.sample_size
     if size is None or unet.config.class_embed_type or not isinstance(schedule, DDPMSchedule):
         raise ValueError(f"{source} needs a sample_size, a DDPM schedule, and plain or no classes")
     return Pipeline(
-        NetworkDenoiser(DiffusersUNet(unet, any_class=False), schedule, target),
+        NetworkDenoiser(DiffusersUNet(unet.float(), any_class=False), schedule, target),
         shape=(unet.config.in_channels, *((size, size) if isinstance(size, int) else size)),
         classes=tuple(range(unet.config.num_class_embeds or 0)),
     )
+
+
+def _variant(source: str | Path) -> str | None:
+    """Such as "fp16", if the weights were saved only under that name."""
+    from huggingface_hub import list_repo_files
+
+    files = [path.name for path in Path(source).glob("**/diffusion_pytorch_model*")]
+    if isinstance(source, str):
+        with suppress(Exception):  # offline; each HTTP client has errors of its own
+            files = list_repo_files(source)
+    found = re.findall(r"diffusion_pytorch_model(?:\.(\w+))?\.(?:safetensors|bin)", " ".join(files))
+    return min(found, default="") or None
 
 
 def _descriptions(name: str) -> Path:
@@ -102,15 +115,17 @@ def save_pipeline(denoiser: NetworkDenoiser, folder: Path, label: int | None) ->
         row = 0 if label is None else label + network.any_class
         bias = "time_embedding.linear_2.bias"
         weights[bias] = weights[bias] + table[row]
-    config = {name: value for name, value in network.unet.config.items() if name[0] != "_"}
+    channels = network.sizes["in_channels"]
+    for name in ("conv_out.weight", "conv_out.bias"):  # a predicted variance was never trained
+        weights[name] = weights[name][:channels]
     with torch.random.fork_rng(devices=[]):
-        unet = UNet2DModel(**config | {"num_class_embeds": None})
+        unet = UNet2DModel(**network.sizes | {"num_class_embeds": None, "out_channels": channels})
     unet.load_state_dict(weights)
 
     scheduler = DDPMScheduler(
         num_train_timesteps=len(schedule.betas),
         trained_betas=schedule.betas.tolist(),
-        prediction_type=PREDICTION_TYPES[denoiser.target],
+        prediction_type=PREDICTION_TYPES[str(denoiser.target)],
         timestep_spacing="trailing",
     )
     folder.parent.mkdir(parents=True, exist_ok=True)

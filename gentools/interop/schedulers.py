@@ -12,6 +12,7 @@ from torch import Tensor
 
 from gentools._arguments import choose, require_count
 from gentools.diffusion import DDPMSchedule, Denoiser, EDMSchedule, FlowSchedule, Schedule, State
+from gentools.diffusion.conditions import Condition
 from gentools.diffusion.generation import SeededNoise
 from gentools.diffusion.schedules import SIGMA_DATA
 from gentools.diffusion.targets import TARGETS
@@ -42,7 +43,7 @@ def scheduler_trajectory(
     scheduler: Any,
     denoiser: Denoiser,
     shape: Sequence[int],
-    label: Tensor | None = None,
+    label: Condition = None,
     *,
     steps: int = 20,
     seed: int = 0,
@@ -59,6 +60,9 @@ def scheduler_trajectory(
     most = len(schedule.betas) if isinstance(schedule, DDPMSchedule) else None
     require_count("steps", steps, most)
     scheduler = deepcopy(scheduler)  # it counts its steps, and the caller may be using it too
+    if scheduler.config.get("variance_type") in ("learned", "learned_range"):
+        scheduler.register_to_config(variance_type="fixed_small")  # a denoiser predicts none
+        scheduler.variance_type = "fixed_small"
     scheduler.set_timesteps(steps)
     noise = SeededNoise(seed, range(first_index, first_index + shape[0]))
     seeded = "generator" in inspect.signature(scheduler.step).parameters
@@ -94,7 +98,7 @@ def _alpha_sigma(schedule: Schedule, scheduler: Any, t: float) -> tuple[float, f
 
 
 def _denoise(
-    denoiser: Denoiser, x: Tensor, alpha: float, sigma: float, label: Tensor | None
+    denoiser: Denoiser, x: Tensor, alpha: float, sigma: float, label: Condition
 ) -> tuple[Tensor, Tensor]:
     """Ask at the denoiser's own time for this ratio of noise to signal, with x scaled to suit."""
     own = denoiser.schedule

@@ -1,4 +1,4 @@
-"""Networks. Each diffusion network is called as `network(x, time, label)`."""
+"""Networks. Each diffusion network is called as `network(x, time, label, **conditions)`."""
 
 from gentools.models.mlp import MLP
 from gentools.models.presets import make_network

@@ -1,15 +1,16 @@
-"""Named networks, and the plain description from which a saved one is built again."""
+"""Networks by name, and the plain description from which one is built, saved and built again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from gentools._arguments import choose
+from gentools.models import diffusers_networks
+from gentools.models.adapters import Conditioned, ForSignals, channels_for
 from gentools.models.mlp import MLP
 from gentools.models.unet import UNet
-
-KINDS = {"mlp": MLP, "unet": UNet}
 
 PRESETS: dict[str, dict[str, Any]] = {
     # For 28 x 28 digits on a CPU.
@@ -27,22 +28,58 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     # For points.
     "mlp": {"kind": "mlp", "width": 128, "blocks": 3},
+    # diffusers' own classes. A published network brings its sizes with it.
+    "diffusers-unet": {"kind": "diffusers", "widths": [32, 64, 64], "blocks": 1, "attention": [2]},
+    "diffusers-vae": {"kind": "vae", "widths": [8, 16, 32], "latent_channels": 2},
+    "published": {"kind": "published"},
 }
 
 
-def build(description: Mapping[str, Any], shape: Sequence[int], classes: int) -> nn.Module:
-    """The network for a description such as those in `PRESETS`."""
+def _unet(shape: Sequence[int], classes: int, **sizes: Any) -> nn.Module:
+    if len(shape) == 1:
+        raise ValueError(f"a U-Net cannot take points of shape {tuple(shape)}; use 'mlp'")
+    network = UNet(shape[0], classes, **sizes)
+    return ForSignals(network) if len(shape) == 2 else network
+
+
+def _mlp(shape: Sequence[int], classes: int, **sizes: Any) -> nn.Module:
+    if len(shape) != 1:
+        raise ValueError(f"'mlp' is for points, not for items of shape {tuple(shape)}; use a U-Net")
+    return MLP(shape[0], classes, **sizes)
+
+
+KINDS: dict[str, Callable[..., nn.Module]] = {
+    "unet": _unet,
+    "mlp": _mlp,
+    "diffusers": diffusers_networks.make_unet,
+    "vae": diffusers_networks.make_vae,
+    "published": diffusers_networks.make_published,
+}
+
+
+def build(
+    description: Mapping[str, Any],
+    shape: Sequence[int],
+    classes: int,
+    conditions: Mapping[str, Tensor],
+) -> nn.Module:
+    """The network for a description such as those in `PRESETS`, and for conditions like these."""
     sizes = dict(description)
-    kind = choose("kind of network", sizes.pop("kind", ""), KINDS)
-    if len(shape) != (3 if kind is UNet else 1):
-        raise ValueError(
-            f"this network cannot take items of shape {tuple(shape)}: 'mlp' is for points, and "
-            "the U-Nets are for pictures of shape (channel, height, width)"
-        )
-    network: nn.Module = kind(shape[0], classes, **sizes)
-    return network
+    make = choose("kind of network", sizes.pop("kind", ""), KINDS)
+    for name, rows in conditions.items():
+        if not (rows.is_floating_point() or rows.dtype is torch.bool):
+            raise ValueError(
+                f"the condition {name!r} holds whole numbers, which may be tokens or amounts.\n"
+                "Give amounts as floats. Tokens need a network of your own."
+            )
+    channels = shape[0] + sum(1 + channels_for(x.shape[1:], shape) for x in conditions.values())
+    try:
+        network = make((channels, *shape[1:]), classes, **sizes)
+    except TypeError as error:
+        raise ValueError(f"config.json describes no known network: {error}") from error
+    return Conditioned(network) if conditions else network
 
 
 def make_network(name: str, shape: Sequence[int], classes: int = 0) -> nn.Module:
     """A preset network with random weights, for items of this `shape` (without the batch)."""
-    return build(choose("model", name, PRESETS), shape, classes)
+    return build(choose("model", name, PRESETS), shape, classes, {})

@@ -71,7 +71,7 @@ def find_place(variables: Mapping[str, str]) -> Place:
 
 
 def meeting_point(variables: Mapping[str, str]) -> dict[str, str]:
-    """Where the leader listens: what the launcher says, or else on SLURM's first node."""
+    """Where rank 0 listens: what the launcher says, or else on SLURM's first node."""
     found = {}
     if nodes := variables.get("SLURM_STEP_NODELIST") or variables.get("SLURM_JOB_NODELIST"):
         first = re.sub(r"\[(\d+)[^]]*]", r"\1", nodes).split(",")[0]  # gpu[07-09],big1 is gpu07

@@ -24,7 +24,12 @@ class Team:
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def world_size(self) -> int:
+        """torch's name for `size`."""
+        return self.size
+
+    @property
+    def is_main(self) -> bool:
         """Whether this is the one process that writes files."""
         return self.rank == 0
 
@@ -45,12 +50,25 @@ class Team:
         mine = compute(self.share(n)) if self.share(n) else None
         return torch.cat([part for part in self.gather(mine) if part is not None])
 
-    def led(self, work: Callable[[], T]) -> T:
-        """Only the leader does the work. Everyone gets its result, or its error."""
+    def sum(self, mine: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Each named number, added up over the processes, without leaving the device."""
+        if self.size == 1:
+            return mine
+        totals = torch.stack([*mine.values()])
+        dist.all_reduce(totals)
+        return dict(zip(mine, totals, strict=True))
+
+    def part_ways(self) -> None:
+        """From here on, each process draws other random numbers. The main one keeps its own."""
+        if not self.is_main:
+            torch.manual_seed(int(torch.randint(2**31, ())) + self.rank)
+
+    def on_main(self, work: Callable[[], T]) -> T:
+        """Only the main process does the work. Everyone gets its result, or its error."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.is_main:
             try:
                 outcome[0] = work()
             except (ValueError, OSError) as error:
@@ -76,6 +94,8 @@ class Team:
                     "Launch the same command again; a training run resumes."
                 ) from error
             raise
+
+    leads, led = is_main, on_main  # their names in version 0.1
 
 
 ALONE = Team()

@@ -1,17 +1,20 @@
-"""Train a network on a data set, keep the run on disk, and sample from what it learned."""
+"""Train any objective on a data set, keep the run on disk, and sample from what it learned.
 
+Read `step.py` first, which is one step, and then `loop.py`, which repeats it.
+"""
+
+from gentools.objectives import Objective
+from gentools.runs.history import Step
 from gentools.training.ema import EMA
-from gentools.training.exporting import export
-from gentools.training.freezing import freeze, unfreeze
-from gentools.training.history import Step
-from gentools.training.loading import load_model
+from gentools.training.loading import export, load_model
 from gentools.training.loop import Training
 from gentools.training.model import Model
-from gentools.training.weights import load_weights
+from gentools.training.weights import freeze, load_weights, unfreeze
 
 __all__ = [
     "EMA",
     "Model",
+    "Objective",
     "Step",
     "Training",
     "export",

@@ -1,21 +1,23 @@
 """A run's `config.json`: all that is needed, beside the weights, to resume it or sample from it."""
 
-import json
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
-from torch import nn
+from torch import Tensor, nn
 
-from gentools.data import Dataset
-from gentools.data.dataset import Kind
-from gentools.diffusion import DDPMSchedule, NetworkDenoiser, make_schedule
+from gentools._arguments import wanted_by
+from gentools.data.dataset import Dataset, Kind, as_condition
+from gentools.diffusion import DDPMSchedule, NetworkDenoiser
+from gentools.models.presets import build
+from gentools.objectives import Objective
+from gentools.objectives.table import OBJECTIVES, arguments_for
+from gentools.runs.folder import FORMAT, Run
 from gentools.training.model import Model
-from gentools.training.networks import MODELS, OWN, OwnNetwork, described_network
-from gentools.training.settings import Settings, first_problem
+from gentools.training.settings import OWN, Settings, first_problem
 
-FORMAT = 2  # format 1 has fewer settings, and their defaults are what it did
+Shape = tuple[PositiveInt, ...]
 
 
 class RunConfig(BaseModel, frozen=True):
@@ -24,65 +26,112 @@ class RunConfig(BaseModel, frozen=True):
     format: int
     data: str
     fingerprint: str
+    crop: str = "centre"
     kind: Kind
-    shape: tuple[PositiveInt, ...]
+    shape: Shape
     classes: tuple[NonNegativeInt, ...]  # empty for an unconditional model
     class_names: tuple[str, ...]
+    conditions: dict[str, tuple[Literal["float32", "int64", "bool"], Shape]] = {}
     network: dict[str, Any]
+    channels_last: bool = True
     settings: Settings
-    betas: tuple[float, ...]  # empty unless the schedule is the user's own
+    betas: tuple[float, ...]  # empty unless the schedule is a `DDPMSchedule` with no name
 
     @classmethod
-    def describe(cls, data: Dataset, settings: Settings, betas: tuple[float, ...]) -> Self:
+    def describe(
+        cls, data: Dataset, settings: Settings, network: dict[str, Any], betas: tuple[float, ...]
+    ) -> Self:
         """The config of a new run."""
+        conditions: dict[str, Any] = {
+            name: (str(as_condition(rows[:1]).dtype).removeprefix("torch."), rows.shape[1:])
+            for name, rows in data.conditions.items()
+        }
         return cls(
             format=FORMAT,
             data=data.name,
             fingerprint=data.fingerprint(),
+            crop=data.crop,
             kind=data.kind,
             shape=data.shape,
             classes=data.classes if settings.conditional else (),
             class_names=data.class_names if settings.conditional else (),
-            network=MODELS[settings.model],
+            conditions=conditions if settings.conditional else {},
+            network=network,
             settings=settings,
             betas=betas,
         )
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """The config of an existing run."""
+    def read(cls, run: Run) -> Self:
         try:
-            stored = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{path} is damaged: {error}") from None
-        version = stored.get("format") if isinstance(stored, dict) else None
-        if not isinstance(version, int):
-            raise ValueError(f"{path.parent} is not a gentools run: its {path.name} has no format")
-        if version > FORMAT:
-            raise ValueError(f"{path.parent} is a run of format {version}; upgrade gentools")
-        try:
-            return cls.model_validate(stored)
+            return cls.model_validate(run.read_config())
         except ValidationError as error:
-            raise ValueError(f"{path} is damaged: {first_problem(error)}") from None
+            raise ValueError(f"{run.config} is damaged: {first_problem(error)}") from None
 
-    def make_network(self, own: OwnNetwork | None) -> nn.Module:
-        """The run's network, with random weights."""
-        return described_network(self.network, self.shape, max(self.classes, default=-1) + 1, own)
+    def make_objective(self, own: Mapping[str, Any]) -> tuple[Objective, nn.Module]:
+        """The run's objective, and the module that holds all of its weights."""
+        make = self.part("objective", own)
+        make = OBJECTIVES[make] if isinstance(make, str) else make
+        names = arguments_for(make)
+        given = {name: self.part(name, own) for name in names - {"network"}}
+        if "network" in names:
+            given["network"] = self._make_network(own)
+        objective = make if isinstance(make, nn.Module) else make(**given)
+        if not isinstance(objective, Objective):
+            raise ValueError(f"{type(objective).__name__} must be a subclass of Objective")
 
-    def make_model(self, network: nn.Module) -> Model:
-        """`network` with the run's schedule, target and classes."""
-        s = self.settings
-        if s.schedule != OWN:
-            schedule = make_schedule(s.schedule, s.timesteps)
-        elif self.betas:
-            schedule = DDPMSchedule(torch.tensor(self.betas, dtype=torch.float64))
-        else:
-            raise ValueError("for a schedule of your own, pass the schedule itself")
+        network = given.get("network", objective)
+        if len(network.state_dict()) != len(objective.state_dict()):  # it has more than that
+            network = objective
+        if next(network.parameters(), None) is None:
+            raise ValueError(f"{type(network).__name__} has no parameters to train")
+        return objective, network
+
+    def make_model(self, objective: Objective) -> Model:
+        """It takes only those classes and conditions that the objective can sample with."""
+        denoiser, sample = getattr(objective, "denoiser", None), getattr(objective, "sample", None)
+        taken = wanted_by(sample) if callable(sample) else {"label", *self.conditions}
+        classes = self.classes if "label" in taken else ()
+        conditions = {name: rows for name, rows in self._blanks().items() if name in taken}
         return Model(
-            denoiser=NetworkDenoiser(network, schedule, s.target),
+            denoiser=denoiser if isinstance(denoiser, NetworkDenoiser) else None,
             kind=self.kind,
             shape=self.shape,
-            classes=self.classes,
-            class_names=self.class_names,
-            guidable=bool(self.classes) and s.label_dropout > 0,
+            classes=classes,
+            class_names=self.class_names if classes else (),
+            guidable=bool(classes or conditions) and getattr(objective, "label_dropout", 0) > 0,
+            conditions=conditions,
+            objective=objective,
         )
+
+    def part(self, name: str, own: Mapping[str, Any]) -> Any:
+        """A setting's value. A config never names code, so the user's must be handed over."""
+        value, word = getattr(self.settings, name), "network" if name == "model" else name
+        if value != OWN and name in own:
+            raise ValueError(f"this run has one of gentools' {word}s, and cannot take another")
+        if value != OWN or name in own:
+            return own.get(name, value)
+        if name == "schedule" and self.betas:
+            return DDPMSchedule(torch.tensor(self.betas, dtype=torch.float64))
+        raise ValueError(
+            f"this run needs {'an' if word[0] == 'o' else 'a'} {word} of your own. "
+            "Pass it in, or name it in a --config file."
+        )
+
+    def _make_network(self, own: Mapping[str, Any]) -> nn.Module:
+        network = self.part("model", own)
+        if isinstance(network, str):
+            return build(
+                self.network, self.shape, max(self.classes, default=-1) + 1, self._blanks()
+            )
+        network = network if isinstance(network, nn.Module) else network()
+        if not isinstance(network, nn.Module):
+            raise ValueError(f"a model must be a torch.nn.Module, not a {type(network).__name__}")
+        return network
+
+    def _blanks(self) -> dict[str, Tensor]:
+        """One dropped row of each condition."""
+        return {
+            name: torch.zeros(1, *shape, dtype=getattr(torch, dtype))
+            for name, (dtype, shape) in self.conditions.items()
+        }

@@ -1,12 +1,11 @@
-"""The gradient of one batch, however it is cut up between processes and passes."""
+"""How a batch is cut up between processes and passes, without changing its gradient."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -14,15 +13,27 @@ from gentools.parallel import Team
 
 
 class Gradients:
-    """Leaves in `network` the gradient of the mean loss over a whole batch."""
+    """Wraps a module in DDP if there are several processes. A `foreign` one may skip weights."""
 
     def __init__(
         self, network: nn.Module, team: Team, *, compile: str | None, foreign: bool
     ) -> None:
-        self._network, self._team, self._compile, self._foreign = network, team, compile, foreign
-        self._parameters = list(network.parameters())
+        self._network, self._team, self._foreign = network, team, foreign
         self._trained: list[bool] = []
         self._wrapped: Any = network
+        self._parameters = list(network.parameters())
+        if compile:
+            network.compile(mode=compile)
+
+    def passes(self, n: int, passes: int) -> Iterator[tuple[nn.Module, slice]]:
+        """The module to call, and the part of a batch of `n` to call it on, for each pass."""
+        module, mine = self._wrap(), self._team.share(n)
+        size = math.ceil(len(mine) / passes)
+        for start in mine[::size]:
+            stop = min(start + size, mine.stop)
+            waits = self._team.world_size > 1 and stop < mine.stop
+            with module.no_sync() if waits else nullcontext():  # sync once, after the last pass
+                yield module, slice(start, stop)
 
     def compute(
         self,
@@ -31,36 +42,20 @@ class Gradients:
         passes: int,
         scaler: torch.GradScaler,
     ) -> Tensor:
-        """Returns the mean loss. `losses_of` gives one loss for each item in part of the batch."""
-        team, mine, shares = self._team, self._team.share(n), []
-        with team.talking():
-            network = self._wrap()
-            size = math.ceil(len(mine) / passes)
-            for start in mine[::size]:
-                stop = min(start + size, mine.stop)
-                # The processes compare notes only once, after their last pass.
-                with network.no_sync() if team.size > 1 and stop < mine.stop else nullcontext():
-                    # Not the part's own mean, since parts may differ in size.
-                    share = losses_of(network, slice(start, stop)).sum() / n
-                    # DDP averages the processes' gradients, and we want their sum.
-                    scaler.scale(share * team.size).backward()
-                shares.append(share.detach())
-            loss = torch.stack(shares).sum()
-            if team.size > 1:
-                dist.all_reduce(loss)
-        return loss
+        """For a loop of your own: leave the gradient of a batch's mean loss, and return that."""
+        shares = []
+        for module, part in self.passes(n, passes):
+            share = losses_of(module, part).sum() / n  # parts may differ in size
+            scaler.scale(share * self._team.world_size).backward()  # DDP averages; we want the sum
+            shares.append(share.detach())
+        return self._team.sum({"loss": torch.stack(shares).sum()})["loss"]
 
     def _wrap(self) -> Any:
         """DDP must be told again whenever a part is frozen or unfrozen."""
         trained = [parameter.requires_grad for parameter in self._parameters]
         if not any(trained):
             raise ValueError("the whole network is frozen; unfreeze a part of it to train")
-        if trained != self._trained:
-            self._trained, self._wrapped = trained, self._network
-            if self._team.size > 1:  # a network of the user's own may leave some weights unused
-                self._wrapped = DistributedDataParallel(
-                    self._network, find_unused_parameters=self._foreign
-                )
-            if self._compile:
-                self._wrapped = torch.compile(self._wrapped, mode=self._compile)
+        if trained != self._trained and self._team.world_size > 1:
+            wrapped = DistributedDataParallel(self._network, find_unused_parameters=self._foreign)
+            self._trained, self._wrapped = trained, wrapped
         return self._wrapped

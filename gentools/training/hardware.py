@@ -30,7 +30,7 @@ def pick_precision(name: str, device: torch.device) -> torch.dtype:
 
 def safe_precision(name: str, device: torch.device, shape: Sequence[int]) -> str:
     """The same name, or `fp32` if it could mean bf16 for items too narrow for that."""
-    narrow = device.type == "cpu" and len(shape) == 3 and shape[-1] < NARROWEST_IN_BF16
+    narrow = device.type == "cpu" and len(shape) > 1 and shape[-1] < NARROWEST_IN_BF16
     if narrow and name == "bf16":
         reason = f"on a CPU, bf16 can go wrong for items under {NARROWEST_IN_BF16} wide"
         warnings.warn(f"training in fp32: {reason}", stacklevel=3)

@@ -1,46 +1,83 @@
-"""From a name or a folder to a `Model`."""
+"""From a name or a folder to a `Model`, and from a `Model` to a folder that diffusers loads."""
 
 import re
+from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from gentools._devices import pick_device
 from gentools._places import ASSETS, prepared_model
-from gentools.interop.pipelines import INDEX, load_pipeline
+from gentools._seeds import seeded
+from gentools.diffusion import Schedule
+from gentools.diffusion.targets import TargetRule
+from gentools.interop.pipelines import INDEX, Pipeline, load_pipeline, save_pipeline
+from gentools.objectives import Diffusion, Objective
+from gentools.runs.folder import Run
+from gentools.training.config import RunConfig
 from gentools.training.model import Model
-from gentools.training.networks import OwnNetwork
-from gentools.training.run import Run
+from gentools.training.settings import split_parts
 
 BUNDLED = "pretrained-digits"
 
 
 def load_model(
-    source: str | Path, *, ema: bool = True, device: str = "auto", network: OwnNetwork | None = None
+    source: str | Path,
+    *,
+    ema: bool = True,
+    device: str = "auto",
+    network: nn.Module | Callable[[], nn.Module] | None = None,
+    objective: Objective | Callable[..., Objective] | None = None,
+    schedule: Schedule | None = None,
+    target: TargetRule | None = None,
 ) -> Model:
     """The model in a run folder, a diffusers folder or a hub name, or "pretrained-digits".
 
-    `ema=False` gives a run's raw weights in place of their average. A run that trained a network
-    of your own needs a `network` like it, into which the weights are loaded.
+    `ema=False` gives a run's raw weights in place of their average. A run stores no code, so give
+    it any `network`, `objective`, `schedule` or `target` of your own that it was trained with.
+    The weights are loaded into yours, and the model keeps a copy.
     """
-    chosen_device, path = pick_device(device), Path(source).expanduser()
-    bundled = locate(source) != path
-    foreign = (path / INDEX).is_file() or _is_hub_name(source)
-    if (bundled or foreign) and not (ema and network is None):
+    chosen_device = pick_device(device)
+    _, own = split_parts(
+        {"model": network, "objective": objective, "schedule": schedule, "target": target}
+    )
+    if (is_pipeline(source) or locate(source) == ASSETS / BUNDLED) and (own or not ema):
         raise ValueError(f"{source} comes with one network and one set of weights")
 
-    if foreign:
-        path = path if path.is_dir() else prepared_model(str(source))
-        denoiser, shape, classes = load_pipeline(path if path.is_dir() else str(source))
-        model = Model(denoiser=denoiser, kind="pictures", shape=shape, classes=classes)
+    if is_pipeline(source):
+        denoiser, shape, classes = read_pipeline(source)
+        made: Objective = Diffusion(denoiser.network, denoiser.schedule, denoiser.target)
+        model = Model(
+            denoiser=denoiser, kind="pictures", shape=shape, classes=classes, objective=made
+        )
+        channels_last = True
     else:
         run = Run(locate(source))
-        config = run.read_config()
-        with torch.random.fork_rng(devices=[]):
-            model = config.make_model(config.make_network(network))
-        run.read_weights("ema" if ema else "model", model.denoiser.network)
-    model.denoiser.network.eval().to(chosen_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        config = RunConfig.read(run)
+        with seeded(0):
+            made, weighted = config.make_objective(own)
+        run.read_weights("ema" if ema else "model", weighted)
+        made = deepcopy(made.eval().to(chosen_device)) if own else made
+        model, channels_last = config.make_model(made), config.channels_last
+    layout = torch.channels_last if channels_last else torch.preserve_format
+    made.eval().to(chosen_device, memory_format=layout)  # type: ignore[call-overload]
     return model
+
+
+def export(model: Model, folder: str | Path, label: int | str | None = None) -> None:
+    """Write a `DDPMPipeline` that draws the class `label`, or any class, without guidance."""
+    if model.kind != "pictures":
+        raise ValueError(f"a DDPMPipeline draws pictures, and this model makes {model.kind}")
+    if model.denoiser is None:
+        raise ValueError("a DDPMPipeline is a diffusion model, and this one has another objective")
+    chosen = None if label is None else model.labels(1, label)
+    if chosen is None and model.classes and not model.guidable:
+        raise ValueError("this model has never drawn without a class, so choose one with --label")
+    save_pipeline(
+        model.denoiser, Path(folder).expanduser(), None if chosen is None else int(chosen)
+    )
 
 
 def locate(source: str | Path) -> Path:
@@ -49,7 +86,12 @@ def locate(source: str | Path) -> Path:
     return ASSETS / BUNDLED if source == BUNDLED and not path.exists() else path
 
 
-def _is_hub_name(source: str | Path) -> bool:
-    """Like `google/ddpm-cifar10-32`, and unlike a mistyped `runs/demo` where `runs` is a folder."""
+def is_pipeline(source: str | Path) -> bool:
+    """A diffusers folder, or a hub name: not a mistyped `runs/demo` where `runs` is a folder."""
     name = re.fullmatch(r"(\w[\w.-]*)/[\w.-]+", source) if isinstance(source, str) else None
-    return name is not None and not Path(name[1]).exists()
+    return (locate(source) / INDEX).is_file() or (name is not None and not Path(name[1]).exists())
+
+
+def read_pipeline(source: str | Path) -> Pipeline:
+    path = locate(source) if locate(source).is_dir() else prepared_model(str(source))
+    return load_pipeline(path if path.is_dir() else str(source))

@@ -15,20 +15,19 @@ from torch import Tensor
 from gentools._arguments import require_count
 from gentools._devices import pick_device
 from gentools._seeds import derive_seed, seeded
-from gentools.data import Dataset, random_flip
-from gentools.data.batches import Shuffled
+from gentools.data import Dataset
 from gentools.parallel.team import ALONE, Team
-from gentools.training.config import RunConfig
-from gentools.training.freezing import frozen_names
-from gentools.training.hardware import pick_precision, resident, safe_precision
-from gentools.training.history import Step, from_table
-from gentools.training.interrupts import before_termination, uninterrupted
-from gentools.training.keeper import Keeper
-from gentools.training.learner import Learner
+from gentools.runs.folder import Run
+from gentools.runs.history import Step
+from gentools.runs.interrupts import before_termination, uninterrupted
+from gentools.runs.writer import RunWriter
+from gentools.training.hardware import advice_on_memory, pick_precision, safe_precision
 from gentools.training.optimiser import rate_factor, scale_rates
-from gentools.training.own_parts import own_parts
-from gentools.training.run import Run
-from gentools.training.starting import new_config, prepare_network, resumed_config
+from gentools.training.settings import split_parts
+from gentools.training.starting import configure, make_feeds, start
+from gentools.training.step import train_step
+from gentools.training.validation import require_same, signature, validation_loss
+from gentools.training.weights import frozen_names
 
 PATIENCE = 25  # skipped steps in a row; fp16 may need 16 of them to find its loss scale
 LONGEST_BURST = 1000  # steps; an interrupt waits for the end of one
@@ -43,10 +42,11 @@ class Training:
         images, labels = training.model.sample(10)
 
     With a folder `out`, the run is saved there, and the same call later resumes it. `settings`
-    are the fields of `gentools.training.settings.Settings`. Among them, `model` may also be a
-    network of your own, and `schedule` a `Schedule` or a diffusers scheduler. With a `team`,
-    its processes share each batch between them. With a `burst`, that many steps are taken before
-    any is reported, so that a GPU is not stopped after each one to be asked for its loss.
+    are the fields of `gentools.training.settings.Settings`. Among them, `objective`, `model`,
+    `schedule`, `target` and `optimiser` are each a name or the thing itself, and `validation` is a
+    number of items to hold out, or a data set. With a `team`, its processes share each batch
+    between them. With a `burst`, that many steps are taken before any is reported, so that a GPU
+    is not stopped after each one to be asked for its loss.
 
     Each step's random numbers follow from the seed and the step's number. So neither the
     caller's own random draws nor a stop and resume can change what is learned.
@@ -71,44 +71,29 @@ class Training:
         self.precision = pick_precision(safe, self.device)
         run = None if out is None else Run(out)
         self.folder = None if run is None else run.folder
-        self._keeper = Keeper(run) if run and team.leads else None
+        self._writer = RunWriter(run) if run and team.is_main else None
 
-        settings, own, betas = own_parts(settings)
-        self._config = self._configure(run, settings, betas)
-        self.settings = self._config.settings
-        state = team.led(run.read_checkpoint) if run else None
-        with seeded(derive_seed(self.settings.seed, "weights", 0), self.device):
-            self.network = self._config.make_network(own)
-        if state is None:
-            prepare_network(self.network, self.settings)
-
-        self._learner = Learner(
-            self._config, self.network, self.device, self.precision, team, compile
+        held_out = (
+            settings.get("validation") if isinstance(settings.get("validation"), Dataset) else None
         )
-        self._resident = resident(data, self.device)
-        self._order = Shuffled(len(data), self.settings.seed)
-        self.model = self._config.make_model(self._learner.ema.network)  # follows training
-        self.history: list[Step] = []
-        if state:
-            self._learner.load_state_dict(state)
-            self.history = from_table(state["history"])
-        if self._keeper:
-            self._keeper.saved = len(self.history)
-
-    def _configure(
-        self, run: Run | None, chosen: dict[str, Any], betas: tuple[float, ...]
-    ) -> RunConfig:
-        stored = self.team.led(lambda: run.read_config() if run and not run.is_new() else None)
-        if run and stored:
-            config = resumed_config(stored, run.folder, self.data, chosen, betas)
-        else:
-            config = new_config(self.data, chosen, betas, self.device)
-        mine = config.settings, config.fingerprint, self.precision
-        if any(theirs != mine for theirs in self.team.gather(mine)):
+        chosen, own = split_parts(settings if held_out is None else settings | {"validation": 0})
+        config = configure(data, chosen, own, run, self.device, team)
+        if len(set(team.gather((config.settings, config.fingerprint, self.precision)))) > 1:
             raise ValueError("these processes differ in their data, settings or precision")
-        if config.settings.batch_size < self.team.size:
-            raise ValueError(f"{self.team.size} processes need a batch size of at least as many")
-        return config
+        checkpoint, self.history = team.on_main(run.read_checkpoint) if run else ({}, [])
+        self._feed, self._held_out = make_feeds(data, held_out, config, self.device)
+
+        self._config, self._state = start(
+            config, chosen, own, checkpoint, self._feed, self.precision, team, compile
+        )
+        self.settings = self._config.settings
+        self.objective, self.network = self._state.objective, self._state.network
+        self.model = self._config.make_model(self._state.averaged)  # follows training
+        self._has_own_parts = bool(own)
+        if own and "signature" in checkpoint:
+            require_same(checkpoint["signature"], self._signature(), strict=self.settings.strict)
+        if self._writer:
+            self._writer.saved = len(self.history)
 
     @property
     def _last(self) -> Step:
@@ -124,20 +109,19 @@ class Training:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other trainers out of the run's folder. The loop does this by itself."""
-        self.team.led(lambda: self._keeper.acquire() if self._keeper else None)
+        self.team.on_main(lambda: self._writer.acquire() if self._writer else None)
         try:
             yield
         finally:
-            if self._keeper:
-                self._keeper.release()
+            if self._writer:
+                self._writer.release()
 
     def __iter__(self) -> Iterator[Step]:
         with self.locked(), before_termination(self._save):
-            if self._keeper and self.progress < 1:
-                where = f"{self.team.size} x {self.device}"
-                self._keeper.begin(
-                    self._config, f"training from step {self._last.number} on {where}"
-                )
+            if self._writer and self.progress < 1:
+                where = f"{self.team.world_size} x {self.device}"
+                message = f"training from step {self._last.number} on {where}"
+                self._writer.begin(self._config.model_dump_json(indent=2), message)
             try:
                 while self.progress < 1:
                     done = len(self.history)
@@ -145,6 +129,7 @@ class Training:
                         self.team.gather("ready")  # finds a dead process before a GPU waits for it
                         self._take_burst()
                         self.history[done:] = self.team.gather(self.history[done:])[0]  # one clock
+                        self._validate()
                     self._stop_if_diverged()
                     yield from self._report(self.history[done:])
             except GeneratorExit:  # the caller has left the loop, where no error can reach it
@@ -159,24 +144,43 @@ class Training:
             self._save()
 
     def _take_burst(self) -> None:
-        """It ends early at a checkpoint, or at the last of a budget of steps."""
+        """It ends early at a checkpoint, at a validation, or at the last of a budget of steps."""
         started, s, done = time.perf_counter(), self.settings, self._last.number
         burst = 1 if self._compile and done == 0 else self._burst
-        ends = (every * (done // every + 1) for every in (burst, s.checkpoint_every))
+        periods = burst, s.checkpoint_every, s.validate_every if self._held_out else burst
+        end = min(*(every * (done // every + 1) for every in periods), s.steps or sys.maxsize)
         losses, rates = [], []
         try:
-            for number in range(done, min(*ends, s.steps or sys.maxsize)):
+            for number in range(done, end):
                 progress = number / s.steps if s.steps else self._clock_progress()
                 factor = rate_factor(progress, warmup=s.warmup, decay=s.lr_decay, floor=s.lr_floor)
-                losses.append(self._learn(number, factor))
+                losses.append(self._take_step(number, factor))
                 rates.append(factor * s.lr)
         finally:  # whatever changed the weights belongs in the history
-            values = torch.stack(losses).tolist() if losses else []  # waits for the device
+            values = _read_back(losses)
             elapsed = time.perf_counter() - started
-            for loss, rate in zip(values, rates, strict=True):
+            for terms, rate in zip(values, rates, strict=True):
                 number, _, _, images, seconds = self._last
                 seconds += elapsed / len(values)
-                self.history.append(Step(number + 1, loss, rate, images + s.batch_size, seconds))
+                step = Step(number + 1, terms.pop("loss"), rate, images + s.batch_size, seconds)
+                self.history.append(step.with_metrics(terms))
+
+    def _take_step(self, number: int, factor: float) -> dict[str, Tensor]:
+        s = self.settings
+        for optimiser in self._state.optimisers.values():
+            scale_rates(optimiser, factor)
+        with (
+            seeded(derive_seed(s.seed, "step", number), self.device),
+            advice_on_memory(s.batch_size, s.accumulate),
+            self.team.talking(),
+        ):
+            return train_step(self._state, self._feed.shuffled(number, s.batch_size, flip=s.flip))
+
+    def _validate(self) -> None:
+        due = self._last.number % self.settings.validate_every == 0 or self.progress == 1
+        if self._held_out and due:
+            loss = validation_loss(self._state.averaged, self._held_out, self.team)
+            self.history[-1] = self._last.with_metrics({"validation": loss})
 
     def _clock_progress(self) -> float:
         """Leaves out a first step that compiled, which could take longer than the warm-up."""
@@ -184,15 +188,6 @@ class Training:
             return self.progress
         first = self.history[0].seconds
         return (self._last.seconds - first) / (self.settings.seconds - first)
-
-    def _learn(self, number: int, factor: float) -> Tensor:
-        s = self.settings
-        for optimiser in self._learner.optimisers.values():
-            scale_rates(optimiser, factor)
-        with seeded(derive_seed(s.seed, "step", number), self.device):
-            x0, label = self._resident[self._order.take(number * s.batch_size, s.batch_size)]
-            x0 = random_flip(x0) if s.flip else x0
-            return self._learner.learn(x0, label if s.conditional else None)
 
     def _report(self, steps: list[Step]) -> Iterator[Step]:
         if self._last.number % self.settings.checkpoint_every:
@@ -212,7 +207,18 @@ class Training:
                 f"Start a new run with lr below {self.settings.lr:g}, or with precision fp32."
             )
 
+    def _signature(self) -> dict[str, Any]:
+        return signature(self._state.averaged, self._feed, self._state.optimisers["optimiser"])
+
     def _save(self) -> None:
-        if self._keeper and self.history:
+        if self._writer and self.history:
             with uninterrupted():
-                self._keeper.save(self._learner, self.history)
+                code = {"signature": self._signature()} if self._has_own_parts else {}
+                self._writer.save(self._state.state_dict() | code, self.history)
+
+
+def _read_back(losses: list[dict[str, Tensor]]) -> list[dict[str, float]]:
+    """As plain numbers, waiting for the device only once."""
+    flat = [loss for terms in losses for loss in terms.values()]
+    numbers = iter(torch.stack(flat).tolist() if flat else [])
+    return [{name: next(numbers) for name in terms} for terms in losses]

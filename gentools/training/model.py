@@ -2,16 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from gentools._arguments import require_count
-from gentools.data.dataset import MOST_IN_MEMORY, Kind
+from gentools._arguments import call_with, choose, require_count, wanted_by
+from gentools._seeds import derive_seed, seeded
+from gentools.data.dataset import MOST_IN_MEMORY, Kind, as_condition
 from gentools.diffusion import (
     Clipped,
     DDPMSchedule,
@@ -21,7 +23,10 @@ from gentools.diffusion import (
     State,
     trajectory,
 )
+from gentools.diffusion.conditions import Condition
+from gentools.diffusion.generation import SeededNoise
 from gentools.interop import scheduler_trajectory
+from gentools.objectives import Objective
 from gentools.parallel.team import ALONE, Team
 
 Label = int | str | Sequence[int] | Tensor | None
@@ -34,22 +39,32 @@ MOST_SAMPLES = 10_000_000
 class Model:
     """Get one from `Training.model` or `load_model`.
 
-    Every way to sample takes a `label` (a class, or several to cycle through, by default all) and
-    a `guidance` scale (by default 1.6 if there are classes, except for points), which may be kept
-    to an `interval`. Further options, such as `sampler`, `steps` and `seed`, go to
-    `gentools.diffusion.trajectory`. The `sampler` may also be a diffusers scheduler.
+    Every way to sample takes a `label` (a class, or several to cycle through, by default all),
+    other `conditions` by name (rows to cycle through, by default dropped), and a `seed`.
+
+    Diffusion also takes a `guidance` scale (by default 1.6 if there are conditions, except for
+    points), which may be kept to an `interval`, or steer `against` a label or named conditions.
+    Further options, such as `sampler` and `steps`, go to `gentools.diffusion.trajectory`. The
+    `sampler` may also be a diffusers scheduler. Another objective takes what its `sample` names.
     """
 
-    denoiser: NetworkDenoiser
+    denoiser: NetworkDenoiser | None  # None unless the objective is diffusion
     kind: Kind
     shape: tuple[int, ...]
     classes: tuple[int, ...] = ()
     class_names: tuple[str, ...] = ()
-    guidable: bool = False  # whether it has also learned to do without its labels
+    guidable: bool = False  # whether it has also learned to do without its conditions
+    conditions: Mapping[str, Tensor] = field(default_factory=dict)  # a dropped row of each
+    objective: Objective | None = None
 
     def __repr__(self) -> str:
         classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
-        return f"a model of {self.kind} of shape {self.shape}, {classes}"
+        said = f"a model of {self.kind} of shape {self.shape}, {classes}"
+        return ", with ".join([said, *self.conditions])
+
+    @property
+    def can_sample(self) -> bool:
+        return self.denoiser is not None or callable(getattr(self.objective, "sample", None))
 
     def sample(self, n: int, label: Label = None, **options: Any) -> tuple[Tensor, Tensor | None]:
         """`n` new items and the labels that they were asked to have, both on the CPU."""
@@ -75,15 +90,19 @@ class Model:
             batch_size = max(1, numbers // math.prod(self.shape))
         require_count("batch_size", batch_size)
         labels = self.labels(n, label)
+        named = {
+            key: self._rows(n, options.pop(key)) for key in {"conditions", "against"} & {*options}
+        }
 
         def draw(start: int, share: range) -> Tensor:
             first = start + share.start
             asked = None if labels is None else labels[first : first + len(share)]
-            states = self.trajectory(len(share), asked, first_index=first, **options)
+            mine = {key: _cycled(rows, first, len(share)) for key, rows in named.items()}
+            states = self.trajectory(len(share), asked, first_index=first, **mine, **options)
             return deque(states, maxlen=1)[0].x.cpu().contiguous()
 
-        for start in range(0, n, batch_size * team.size):
-            size = min(batch_size * team.size, n - start)
+        for start in range(0, n, batch_size * team.world_size):
+            size = min(batch_size * team.world_size, n - start)
             asked = None if labels is None else labels[start : start + size]
             yield team.sharded(partial(draw, start), size), asked
 
@@ -92,25 +111,27 @@ class Model:
         n: int,
         label: Label = None,
         *,
-        guidance: float | None = None,
-        interval: tuple[float, float] = (0, 1),
+        conditions: Mapping[str, Tensor] | None = None,
         **options: Any,
     ) -> Iterator[State]:
         """Every state on the way to `n` new items, in one batch on the model's device."""
-        labels = self.labels(n, label)
-        labels = None if labels is None else labels.to(self._device)
-        denoiser, schedule = self._wrapped(guidance, interval), self.denoiser.schedule
-        steps = min(STEPS, len(schedule.betas)) if isinstance(schedule, DDPMSchedule) else STEPS
-        options = {"steps": steps, "device": self._device, **options}
-        if isinstance(options.get("sampler", ""), str):
-            return trajectory(denoiser, (n, *self.shape), labels, **options)
-        scheduler = options.pop("sampler")
-        return scheduler_trajectory(scheduler, denoiser, (n, *self.shape), labels, **options)
+        labels, given = self.labels(n, label), self._rows(n, conditions)
+        if "label" in given:
+            raise ValueError("give the class as label=, and only the other conditions by name")
+        if (missing := self.conditions.keys() - given.keys()) and not self.guidable:
+            raise ValueError(f"this model has never drawn without the condition {min(missing)!r}")
+        asked = {**self.conditions, **given} | ({} if labels is None else {"label": labels})
+        if callable(getattr(self.objective, "sample", None)):
+            return self._objectives_own(n, self._placed(asked, n), **options)
+        return self._denoised(n, asked, **options)
 
     def with_network(self, network: nn.Module) -> Self:
         """The same model with other weights, such as the raw ones or another average."""
-        denoiser = NetworkDenoiser(network, self.denoiser.schedule, self.denoiser.target)
-        return replace(self, denoiser=denoiser)
+        old = self.denoiser.network if self.denoiser else getattr(self.objective, "network", None)
+        swap = {id(self.objective if isinstance(network, Objective) else old): network}
+        objective = deepcopy(self.objective, swap)
+        denoiser = getattr(objective, "denoiser", deepcopy(self.denoiser, swap))
+        return replace(self, objective=objective, denoiser=self.denoiser and denoiser)
 
     def labels(self, n: int, label: Label = None) -> Tensor | None:
         """The class that each of `n` samples will be asked for. Text is a name, or a number."""
@@ -133,12 +154,89 @@ class Model:
 
     @property
     def _device(self) -> torch.device:
-        return next(self.denoiser.network.parameters()).device
+        weighted = self.denoiser.network if self.denoiser else self.objective
+        assert weighted is not None
+        return next(weighted.parameters()).device
 
-    def _wrapped(self, guidance: float | None, interval: tuple[float, float]) -> Denoiser:
+    def _rows(self, n: int, given: Label | Mapping[str, Any]) -> dict[str, Tensor]:
+        """Conditions by name, as the network takes them. Anything but a mapping is a label."""
+        named = given if isinstance(given, Mapping) else {} if given is None else {"label": given}
+        found: dict[str, Any] = {}
+        for name, value in named.items():
+            if name == "label":
+                found[name] = self.labels(n, value)
+                continue
+            if not self.conditions:
+                raise ValueError(f"this model has no condition {name!r}, nor any but a label")
+            like, rows = choose("condition", name, self.conditions), torch.as_tensor(value)
+            rows = rows[None] if rows.shape == like.shape[1:] else rows
+            if rows.shape[1:] != like.shape[1:] or rows.numel() == 0:
+                wanted, shape = tuple(like.shape[1:]), tuple(rows.shape)
+                raise ValueError(
+                    f"the condition {name!r} needs rows of shape {wanted}, not {shape}"
+                )
+            found[name] = as_condition(rows).to(like.dtype)
+        return found
+
+    def _placed(self, rows: Mapping[str, Tensor], n: int) -> dict[str, Tensor]:
+        return {name: each.to(self._device) for name, each in _cycled(rows, 0, n).items()}
+
+    def _denoised(
+        self,
+        n: int,
+        asked: dict[str, Tensor],
+        *,
+        guidance: float | None = None,
+        interval: tuple[float, float] = (0, 1),
+        against: Label | Mapping[str, Any] = None,
+        **options: Any,
+    ) -> Iterator[State]:
+        def condition(rows: Mapping[str, Tensor]) -> Condition:
+            return self._placed(rows, n) if self.conditions else self._placed(rows, n).get("label")
+
+        if self.denoiser is None:
+            raise ValueError(f"{type(self.objective).__name__} has no sample(self, n) to draw with")
+        other = self._rows(n, against)
         if guidance is None:
-            guidance = GUIDANCE if self.guidable and self.kind != "points" else 1
-        if guidance != 1 and not self.guidable:
+            guidance = GUIDANCE if other or (self.guidable and self.kind != "points") else 1
+        if guidance != 1 and not (self.guidable or other):
             raise ValueError("guidance needs a model trained with labels and with label dropout")
-        guided = Guided(self.denoiser, guidance, interval)
-        return Clipped(guided) if self.kind == "pictures" else guided
+        negative = condition(asked | other) if other else None
+        denoiser: Denoiser = Guided(self.denoiser, guidance, interval, negative)
+        denoiser = Clipped(denoiser) if self.kind == "pictures" else denoiser
+
+        schedule, shape = denoiser.schedule, (n, *self.shape)
+        steps = min(STEPS, len(schedule.betas)) if isinstance(schedule, DDPMSchedule) else STEPS
+        options = {"steps": steps, "device": self._device, **options}
+        if hasattr(options.get("sampler"), "set_timesteps"):  # a diffusers scheduler
+            scheduler = options.pop("sampler")
+            return scheduler_trajectory(scheduler, denoiser, shape, condition(asked), **options)
+        return trajectory(denoiser, shape, condition(asked), **options)
+
+    def _objectives_own(
+        self,
+        n: int,
+        asked: dict[str, Tensor],
+        *,
+        seed: int = 0,
+        first_index: int = 0,
+        **options: Any,
+    ) -> Iterator[State]:
+        sample: Any = getattr(self.objective, "sample", None)
+        name = type(self.objective).__name__
+        if unknown := options.keys() - wanted_by(sample):
+            raise ValueError(f"{name}.sample takes no {min(unknown)}")
+        noise = SeededNoise(seed, range(first_index, first_index + n))
+        with (
+            seeded(derive_seed(seed, "batch", first_index), self._device),
+            torch.no_grad(),
+            self._device,
+        ):
+            x = call_with(sample, n, shape=self.shape, noise=noise, **asked, **options)
+        if getattr(x, "shape", None) != (n, *self.shape):
+            raise ValueError(f"{name}.sample({n}) must return a tensor of shape {(n, *self.shape)}")
+        return iter([State(x, x)])
+
+
+def _cycled(named: Mapping[str, Tensor], first: int, n: int) -> dict[str, Tensor]:
+    return {name: rows[torch.arange(first, first + n) % len(rows)] for name, rows in named.items()}

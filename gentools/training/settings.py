@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from os import PathLike
 from typing import Annotated, Any, Self
 
 import torch
@@ -9,11 +10,17 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 
 from gentools._arguments import choose
 from gentools.data import Dataset
+from gentools.diffusion import DDPMSchedule, EDMSchedule, FlowSchedule, Schedule
 from gentools.diffusion.schedules import SCHEDULES, TIMES
 from gentools.diffusion.targets import TARGETS
+from gentools.interop import from_scheduler
+from gentools.models.presets import PRESETS
+from gentools.objectives.table import OBJECTIVES, arguments_for
 from gentools.training import ema as averages
-from gentools.training.networks import MODELS, OWN
 from gentools.training.optimiser import DECAYS, OPTIMISERS
+
+OWN = "own"  # stands for a part that the user passed in, which a run uses but never stores
+PARTS = ("objective", "model", "schedule", "target", "optimiser")
 
 
 def _one_of(what: str, options: Iterable[str]) -> AfterValidator:
@@ -32,14 +39,16 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     seconds: float | None = Field(default=None, gt=0)
 
     # What is learned.
-    model: Annotated[str, _one_of("model", MODELS)] = "unet-small"
+    objective: Annotated[str, _one_of("objective", [*OBJECTIVES, OWN])] = "diffusion"
+    model: Annotated[str, _one_of("model", [*PRESETS, OWN])] = "unet-small"
     schedule: Annotated[str, _one_of("schedule", [*SCHEDULES, OWN])] = "cosine"
     timesteps: int = Field(default=1000, ge=2, le=10_000)
-    target: Annotated[str, _one_of("target", TARGETS)] = "v"
+    target: Annotated[str, _one_of("target", [*TARGETS, OWN])] = "v"
     times: Annotated[str, _one_of("time distribution", TIMES)] = "logit-normal"
     time_shift: float = Field(default=0.0, ge=-5, le=5)
     min_snr: float | None = Field(default=None, gt=0)
     v_cap: float | None = Field(default=None, ge=1)
+    kl_weight: float = Field(default=1.0, ge=0)
     conditional: bool = True
     label_dropout: float = Field(default=0.1, ge=0, lt=1)
     flip: bool = False
@@ -50,7 +59,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     freeze: str | None = None
 
     # How it is learned.
-    optimiser: Annotated[str, _one_of("optimiser", OPTIMISERS)] = "adamw"
+    optimiser: Annotated[str, _one_of("optimiser", [*OPTIMISERS, OWN])] = "adamw"
     batch_size: int = Field(default=64, gt=0, le=65_536)
     accumulate: int = Field(default=1, gt=0)
     lr: float = Field(default=8e-3, gt=0)
@@ -63,6 +72,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     ema_decay: float = Field(default=0.999, ge=0, lt=1)
     ema_gamma: float = Field(default=16.97, ge=0)
     seed: int = Field(default=0, ge=0)
+
+    # How it is watched and kept.
+    validation: int = Field(default=0, ge=0)
+    validate_every: int = Field(default=100, gt=0)
     checkpoint_every: int = Field(default=500, gt=0)
 
     @model_validator(mode="after")
@@ -83,12 +96,51 @@ RECIPES: dict[str, dict[str, Any]] = {
     "unet-large": {"batch_size": 128, "lr": 3e-4},
     "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
     "diffusers-unet": {"lr": 2e-3},
+    "diffusers-vae": {"lr": 2e-3, "objective": "autoencoder", "conditional": False},
+    "published": {"lr": 1e-4, "batch_size": 16, "times": "uniform", "label_dropout": 0},
     OWN: {"lr": 1e-3},
 }
 
 # A resumed run may change these, because they do not change what it learns.
-FREE_TO_CHANGE = {"accumulate", "checkpoint_every"}
+FREE_TO_CHANGE = {"accumulate", "checkpoint_every", "validate_every", "strict"}
 BUDGETS = {"steps", "seconds"}
+
+
+def split_parts(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings as they can be stored, and the user's own objects that were among them."""
+    chosen = dict(given)
+    if isinstance(chosen.get("init"), PathLike):
+        chosen["init"] = str(chosen["init"])
+    if isinstance(chosen.get("freeze"), list | tuple):
+        chosen["freeze"] = ",".join(chosen["freeze"])
+    if hasattr(chosen.get("schedule"), "set_timesteps"):  # a diffusers scheduler
+        chosen["schedule"], target = from_scheduler(chosen["schedule"])
+        chosen.setdefault("target", target)
+    if name := {EDMSchedule: "edm", FlowSchedule: "flow"}.get(type(chosen.get("schedule"))):  # type: ignore[arg-type]
+        chosen["schedule"] = name
+    if isinstance(chosen.get("schedule"), DDPMSchedule):
+        chosen["timesteps"] = len(chosen["schedule"].betas)
+
+    own = {name: chosen[name] for name in PARTS if _is_part(chosen.get(name))}
+    return chosen | dict.fromkeys(own, OWN), own
+
+
+def _is_part(value: object) -> bool:
+    return callable(value) or isinstance(value, Schedule | torch.optim.Optimizer)
+
+
+def require_used(settings: Settings, chosen: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    """Refuse a choice that would change nothing, since the objective or optimiser ignores it."""
+    if settings.objective == OWN and "objective" not in own:
+        raise ValueError("for an objective of your own, pass the objective itself")
+    taken = arguments_for(own.get("objective", settings.objective))
+    if "network" not in taken and "model" in chosen:
+        raise ValueError("this objective brings its own networks, so it takes no model")
+    owners = dict.fromkeys(set().union(*map(arguments_for, OBJECTIVES)) - taken, "objective")
+    owners |= {"weight_decay": "optimiser"} if "optimiser" in own else {}
+    for name in sorted(owners.keys() & chosen.keys()):
+        if getattr(settings, name) != Settings.model_fields[name].default:
+            raise ValueError(f"this {owners[name]} does not use the setting {name}; leave it out")
 
 
 def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) -> Settings:
@@ -96,7 +148,8 @@ def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) 
     colour_on_gpu = data.kind == "pictures" and data.shape[0] == 3 and device.type == "cuda"
     model = "mlp" if data.kind == "points" else "unet-large" if colour_on_gpu else "unet-small"
     model = str(chosen.get("model", model))
-    defaults = {"model": model, "conditional": bool(data.classes), **RECIPES.get(model, {})}
+    described = bool(data.classes or data.conditions)
+    defaults = {"model": model, "conditional": described, **RECIPES.get(model, {})}
     if chosen.get("schedule") in ("edm", "flow"):
         defaults["target"] = chosen["schedule"]
     if chosen.get("target", defaults.get("target")) != "x0" or chosen.get("min_snr") is not None:
@@ -105,8 +158,10 @@ def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) 
         chosen = {**chosen, "seconds": 60}
 
     settings = _validated({**defaults, **chosen})
-    if settings.conditional and not data.classes:
+    if settings.conditional and not described:
         raise ValueError(f"conditional training needs labels, and {data.name} has none")
+    if settings.validation >= len(data):
+        raise ValueError(f"holding out {settings.validation:,} items leaves none of {data.name}")
     if settings.flip and data.kind != "pictures":
         raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
     return settings

@@ -1,60 +1,222 @@
-"""What a run starts from: its own stored config, another run's weights, or nothing."""
+"""What a run starts from: its own checkpoint, another model's weights, or nothing."""
 
 import warnings
-from pathlib import Path
+from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import torch
 from torch import nn
 
+from gentools._seeds import derive_seed, seeded
 from gentools.data import Dataset
-from gentools.training.config import FORMAT, RunConfig
-from gentools.training.freezing import freeze, frozen_names
-from gentools.training.loading import locate
-from gentools.training.run import Run
-from gentools.training.settings import Settings, for_new_run, for_resumed_run
-from gentools.training.weights import load_weights
+from gentools.data.batches import Feed
+from gentools.data.subsets import shuffled_rows
+from gentools.diffusion import DDPMSchedule
+from gentools.diffusion.conditions import ANY_CLASS
+from gentools.models.presets import PRESETS
+from gentools.objectives import Diffusion
+from gentools.objectives.table import OBJECTIVES, arguments_for
+from gentools.parallel import Team
+from gentools.runs.folder import FORMAT, Run
+from gentools.training.config import RunConfig
+from gentools.training.ema import EMA
+from gentools.training.gradients import Gradients
+from gentools.training.hardware import resident
+from gentools.training.loading import is_pipeline, locate, read_pipeline
+from gentools.training.optimiser import make_optimisers, own_optimiser
+from gentools.training.settings import OWN, Settings, for_new_run, for_resumed_run, require_used
+from gentools.training.step import TrainState
+from gentools.training.validation import try_out, works_channels_last
+from gentools.training.weights import freeze, frozen_names, load_tensors, load_weights
 
 # Weights mean nothing apart from these, so a run that starts from another's takes them too.
-INHERITED = {"model", "schedule", "timesteps", "target"}
+INHERITED = {"objective", "model", "schedule", "timesteps", "target"}
 
 
-def new_config(
-    data: Dataset, chosen: dict[str, Any], betas: tuple[float, ...], device: torch.device
+def configure(
+    data: Dataset,
+    chosen: Mapping[str, Any],
+    own: Mapping[str, Any],
+    run: Run | None,
+    device: torch.device,
+    team: Team,
 ) -> RunConfig:
-    if chosen.get("init") is None or not locate(chosen["init"]).is_dir():
-        return RunConfig.describe(data, for_new_run(chosen, data, device), betas)
-    parent = Run(locate(chosen["init"])).read_config()
-    chosen = parent.settings.model_dump(include=INHERITED) | chosen
-    same = {name for name in INHERITED if chosen[name] == getattr(parent.settings, name)}
-    betas = betas or (parent.betas if "schedule" in same else ())
-    config = RunConfig.describe(data, for_new_run(chosen, data, device), betas)
-    return config.model_copy(update={"network": parent.network}) if "model" in same else config
+    """That of the run in the folder, if there is one, and otherwise a new one."""
+    stored = team.on_main(lambda: RunConfig.read(run) if run and not run.is_new() else None)
+    if run and stored:
+        config = _resumed_config(stored, run, data, chosen, own)
+    else:
+        config = _new_config(data, chosen, own, device)
+    if config.settings.batch_size < team.world_size:
+        raise ValueError(f"{team.world_size} processes need a batch size of at least as many")
+    return config
 
 
-def resumed_config(
-    stored: RunConfig, folder: Path, data: Dataset, chosen: dict[str, Any], betas: tuple[float, ...]
+def start(
+    config: RunConfig,
+    chosen: Mapping[str, Any],
+    own: Mapping[str, Any],
+    checkpoint: dict[str, Any],
+    feed: Feed,
+    precision: torch.dtype,
+    team: Team,
+    compile: bool,
+) -> tuple[RunConfig, TrainState]:
+    """Build the parts and try them. The config comes back with what that has shown."""
+    s, device, batch = config.settings, feed.device, feed.batch(feed.rows[[0, -1]])
+    with seeded(derive_seed(s.seed, "weights", 0), device):
+        objective, network = config.make_objective(own)
+        if config.make_model(objective).guidable and "label" in batch:
+            batch["label"] = torch.tensor([ANY_CLASS, max(config.classes)], device=device)
+        try_out(objective.to(device), batch)
+        # Only diffusion is sure to call its network in no other way than the trial does.
+        channels_last = not own or (
+            isinstance(objective, Diffusion) and works_channels_last(objective, batch)
+        )
+    if not checkpoint:
+        _prepare_network(network, s)
+    if team.world_size > 1:  # each process may have been handed weights of its own
+        weights = team.on_main(lambda: {k: v.cpu() for k, v in network.state_dict().items()})
+        network.load_state_dict(weights)
+    if channels_last:
+        network.to(memory_format=torch.channels_last)
+
+    if s.optimiser == OWN:
+        mine = own_optimiser(config.part("optimiser", own), network, s.lr, impose="lr" in chosen)
+        optimisers = {"optimiser": mine}
+        s = s if checkpoint else s.model_copy(update={"lr": mine.param_groups[0]["lr"]})
+    else:
+        kind = "adamw" if checkpoint and "muon" not in checkpoint else s.optimiser
+        optimisers = make_optimisers(network, kind, s.lr, s.weight_decay)
+
+    ema = EMA(network, s.ema, decay=s.ema_decay, gamma=s.ema_gamma)
+    # CUDA graphs launch a whole pass at once, but each replay overwrites the last gradients.
+    graphs = device.type == "cuda" and team.world_size == s.accumulate == 1
+    mode = None if not compile else "reduce-overhead" if graphs else "default"
+    state = TrainState(
+        objective=objective,
+        network=network,
+        averaged=deepcopy(objective, {id(network): ema.network}).eval(),
+        gradients=Gradients(objective, team, compile=mode, foreign=bool(own)),
+        optimisers=optimisers,
+        scaler=torch.GradScaler(device.type, enabled=precision == torch.float16),
+        ema=ema,
+        settings=s,
+        device=device,
+        precision=precision,
+        team=team,
+    )
+    if checkpoint:
+        state.load_state_dict(checkpoint)
+    return config.model_copy(update={"settings": s, "channels_last": channels_last}), state
+
+
+def _new_config(
+    data: Dataset, chosen: Mapping[str, Any], own: Mapping[str, Any], device: torch.device
+) -> RunConfig:
+    parent, network, betas = _parent(chosen.get("init"))
+    name = chosen.get("objective", parent.get("objective", "diffusion"))
+    objective = own.get("objective", OBJECTIVES.get(name))
+    model = getattr(getattr(objective, "func", objective), "default_model", None)
+    given = ({"model": model} if model else {}) | parent | dict(chosen)
+    if objective is not None and "network" not in arguments_for(objective):
+        given["model"] = OWN
+
+    settings = for_new_run(given, data, device)
+    require_used(settings, chosen, own)
+    if "model" in own and not (parent or {"schedule", "target", "objective"} & chosen.keys()):
+        _warn_if_pretrained(own["model"])
+    same = {name for name in parent if parent[name] == getattr(settings, name) and name not in own}
+    betas = betas if "schedule" in same else _betas(own)
+    network = network if "model" in same else PRESETS.get(settings.model, {"kind": OWN})
+    return RunConfig.describe(data, settings, network, betas)
+
+
+def _resumed_config(
+    stored: RunConfig, run: Run, data: Dataset, chosen: Mapping[str, Any], own: Mapping[str, Any]
 ) -> RunConfig:
     if (stored.shape, stored.fingerprint) != (data.shape, data.fingerprint()):
+        crop = f", with the crop {stored.crop!r}" if stored.crop != data.crop else ""
         raise ValueError(
-            f"{folder} was trained on other data: {stored.data}, of shape {stored.shape}.\n"
-            "Give it the same data, or train into a new folder."
+            f"{run.folder} was trained on other data: {stored.data}, of shape {stored.shape}{crop}."
+            "\nGive it the same data, or train into a new folder."
         )
-    if betas and stored.betas and betas != stored.betas:
-        raise ValueError(f"{folder} was started with other betas; use a new folder")
     settings = for_resumed_run(chosen, stored.settings)
+    if "schedule" in own and _betas(own) != stored.betas:
+        raise ValueError(f"{run.folder} was started with other betas; use a new folder")
     return stored.model_copy(update={"format": FORMAT, "settings": settings})
 
 
-def prepare_network(network: nn.Module, settings: Settings) -> None:
+def _parent(init: str | None) -> tuple[dict[str, Any], dict[str, Any], tuple[float, ...]]:
+    """The settings, network and betas that go with the weights of `init`. A file tells none."""
+    if init and is_pipeline(init):
+        denoiser, _, classes = read_pipeline(init)
+        betas = _betas({"schedule": denoiser.schedule})
+        settings = {"model": "published", "conditional": bool(classes), "target": denoiser.target}
+        network = {"kind": "published", "sizes": denoiser.network.sizes}
+        return settings | {"schedule": OWN, "timesteps": len(betas)}, network, betas
+    if init and locate(init).is_dir():
+        config = RunConfig.read(Run(locate(init)))
+        names = INHERITED | ({"conditional"} if config.settings.model == "published" else set())
+        return config.settings.model_dump(include=names), config.network, config.betas
+    return {}, {}, ()
+
+
+def _betas(own: Mapping[str, Any]) -> tuple[float, ...]:
+    schedule = own.get("schedule")
+    return tuple(schedule.betas.tolist()) if type(schedule) is DDPMSchedule else ()
+
+
+def _warn_if_pretrained(network: object) -> None:
+    layers = network.modules() if isinstance(network, nn.Module) else ()
+    if any(getattr(getattr(layer, "config", None), "_name_or_path", "") for layer in layers):
+        warnings.warn(
+            "this network was trained with a schedule and a target of its own, and now gets "
+            "cosine and v. To keep its own, give init=its pipeline, or schedule=its scheduler.",
+            stacklevel=4,
+        )
+
+
+def _prepare_network(network: nn.Module, settings: Settings) -> None:
     """Load and freeze what the settings say, before the first step."""
-    if settings.init is not None:
-        path = locate(settings.init)
-        path = path / "ema.safetensors" if path.is_dir() else path
-        mismatch = load_weights(network, path, strict=settings.strict)
+    if (init := settings.init) is not None:
+        if is_pipeline(init):
+            published = read_pipeline(init).denoiser.network
+            theirs = published if settings.model != OWN else published.get_submodule("unet")
+            mismatch = load_tensors(network, theirs.state_dict(), init, strict=settings.strict)
+        else:
+            path = locate(init) / "ema.safetensors" if locate(init).is_dir() else locate(init)
+            mismatch = load_weights(network, path, strict=settings.strict)
         if any(mismatch):
-            warnings.warn(f"not loaded from {settings.init}: {mismatch}", stacklevel=2)
+            warnings.warn(f"not loaded from {init}: {mismatch}", stacklevel=2)
     if settings.freeze:
         freeze(network, *settings.freeze.replace(",", " ").split())
         if len(frozen_names(network)) == len(list(network.parameters())):
             raise ValueError(f"freezing {settings.freeze!r} leaves nothing to train")
+
+
+def make_feeds(
+    data: Dataset, held_out: Dataset | None, config: RunConfig, device: torch.device
+) -> tuple[Feed, Feed | None]:
+    """The items to learn from, and any to validate on: `held_out`, or else some of `data`."""
+    s, rows = config.settings, shuffled_rows(data, seed=0).flip(0)
+
+    def feed(source: Dataset, rows: torch.Tensor) -> Feed:
+        return Feed(source, rows, device, conditional=s.conditional, seed=s.seed)
+
+    training = feed(resident(data, device), rows[s.validation :].sort().values)
+    if held_out is None:
+        return training, feed(training.data, rows[: s.validation]) if s.validation else None
+
+    validation = feed(held_out, torch.arange(len(held_out)))
+    ours, theirs = (
+        {name: tuple(rows.shape[1:]) for name, rows in each.batch(each.rows[:1]).items()}
+        for each in (training, validation)
+    )
+    if (data.kind, ours) != (held_out.kind, theirs):
+        raise ValueError(f"validation needs {data.kind} like {ours}; {held_out.name} has {theirs}")
+    renamed = data.class_names and held_out.class_names not in ((), data.class_names)
+    if config.classes and (renamed or {*held_out.classes} - {*data.classes}):
+        raise ValueError(f"{held_out.name} has other classes than {data.name}")
+    return training, validation

@@ -1,8 +1,9 @@
-"""Weights that were saved by someone else's code."""
+"""For fine-tuning: load weights that other code has saved, and hold parts of them still."""
 
 import pickle
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +39,13 @@ def load_weights(
     nothing is loaded. With `strict=False`, those that match are.
     """
     path = Path(path).expanduser()
-    theirs, ours = _tensors_in(path, key), network.state_dict()
+    return load_tensors(network, _tensors_in(path, key), path, strict=strict)
+
+
+def load_tensors(
+    network: nn.Module, theirs: Mapping[str, Tensor], path: str | Path, *, strict: bool
+) -> Mismatch:
+    ours = network.state_dict()
     own_names = {_unwrapped(name): name for name in ours}
     theirs = {own_names.get(_unwrapped(name), name): tensor for name, tensor in theirs.items()}
     fitting = {n: t for n, t in theirs.items() if n in ours and t.shape == ours[n].shape}
@@ -69,7 +76,7 @@ def _tensors_in(path: Path, key: str | None) -> dict[str, Tensor]:
     found = _read(path)
     if not isinstance(found, Mapping):
         raise ValueError(f"{path} holds a {type(found).__name__}, not a state_dict")
-    if key is None and {"network", "ema", "history"} <= found.keys():  # a checkpoint of our own
+    if key is None and {"network", "ema", "optimiser"} <= found.keys():  # a checkpoint of our own
         found = found["ema"]["weights"]
     names = ", ".join(map(str, list(found)[:8]))
     for nest in NESTS if key is None else (key,):
@@ -101,3 +108,30 @@ def _read(path: Path) -> object:
                     "Where it was made, save only network.state_dict()."
                 ) from error
             raise ValueError(f"{path} is damaged, or is not a file of weights") from error
+
+
+def freeze(network: nn.Module, *parts: str) -> None:
+    """Stop training the parts with these names, such as "down" or "*.norm", or else all."""
+    for parameter in _parameters(network, parts):
+        parameter.requires_grad_(False)
+
+
+def unfreeze(network: nn.Module, *parts: str) -> None:
+    """Train the parts with these names again, or else all."""
+    for parameter in _parameters(network, parts):
+        parameter.requires_grad_(True)
+
+
+def frozen_names(network: nn.Module) -> list[str]:
+    return [name for name, parameter in network.named_parameters() if not parameter.requires_grad]
+
+
+def _parameters(network: nn.Module, parts: tuple[str, ...]) -> list[nn.Parameter]:
+    named, found = dict(network.named_parameters()), []
+    for part in parts or ("*",):
+        inside = [named[name] for name in named if fnmatchcase(f"{name}.", f"{part}.*")]
+        if not inside:
+            known = ", ".join(dict.fromkeys(name.split(".")[0] for name in named))
+            raise ValueError(f"the network has no part {part!r}; its parts are {known}")
+        found += inside
+    return found

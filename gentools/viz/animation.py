@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable
 from pathlib import Path
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.diffusion import State
 from gentools.viz.pictures import image_grid
 
@@ -32,4 +32,4 @@ def save_animation(
         loop=0,
         optimize=False,
     )
-    write_whole(Path(path), buffer.getvalue())
+    atomic_write(Path(path), buffer.getvalue())

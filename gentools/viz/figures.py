@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from PIL import Image
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.viz.pictures import png_bytes
 
 # Okabe and Ito's palette.
@@ -32,13 +33,13 @@ class Plot(Figure):
 
     def panel(
         self,
-        place: tuple[float, float, float, float] | int = 111,
+        place: tuple[float, float, float, float] | int | SubplotSpec = 111,
         x_label: str = "",
         y_label: str = "",
         title: str = "",
     ) -> Axes:
-        """New axes, at (left, bottom, width, height) or at a subplot's number."""
-        axes = self.add_subplot(place) if isinstance(place, int) else self.add_axes(place)
+        """New axes, at (left, bottom, width, height) or as a subplot."""
+        axes = self.add_axes(place) if isinstance(place, tuple) else self.add_subplot(place)
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.set_title(title, fontsize=11, y=1)
         axes.set_prop_cycle(color=COLOURS)
@@ -57,7 +58,7 @@ class Plot(Figure):
 
     def save(self, path: str | Path) -> None:
         """Write the plot as a PNG file."""
-        write_whole(Path(path), self._repr_png_())
+        atomic_write(Path(path), self._repr_png_())
 
     def _repr_png_(self) -> bytes:
         return png_bytes(self.picture())

@@ -4,10 +4,14 @@ import math
 from typing import Any
 
 from gentools._arguments import require_count
+from gentools._files import atomic_write
+from gentools._seeds import seeded
 from gentools.evaluation import score
+from gentools.runs.folder import Run
+from gentools.runs.history import as_csv, read_rows
 from gentools.training import Training
-from gentools.training.history import read_columns, write_rows
 from gentools.viz.samples import save_samples
+from gentools.viz.tensorboard import TensorBoard
 
 SCORES = ("frechet", "floor", "precision", "recall", "nearest", "accuracy", "n")
 
@@ -15,7 +19,8 @@ SCORES = ("frechet", "floor", "precision", "recall", "nearest", "accuracy", "n")
 class Monitor:
     """Call `look()` after each step. It acts every so many steps and at the end; 0 is never.
 
-    It scores `n` samples, and passes `scoring`, such as `features`, to `score`.
+    It scores `n` samples, and passes `scoring`, such as `features`, to `score`. With
+    `tensorboard`, it also logs every step, preview and score there.
     """
 
     def __init__(
@@ -25,6 +30,7 @@ class Monitor:
         preview_every: int = 500,
         score_every: int = 0,
         n: int = 500,
+        tensorboard: bool = False,
         **scoring: Any,
     ) -> None:
         model = training.model
@@ -35,11 +41,15 @@ class Monitor:
                 require_count(name, every)
         if score_every and model.kind != "pictures":
             raise ValueError(f"scores are for pictures, and this model makes {model.kind}")
-        self._training, self._folder, self._n = training, training.folder, n
+        if score_every and not model.can_sample:
+            raise ValueError("scores need samples, and this objective has no sample(self, n)")
+        self._training, self._run, self._n = training, Run(training.folder), n
         self._scoring = {"device": training.device.type, **scoring}
-        self.preview_every = preview_every if model.kind == "pictures" or model.shape == (2,) else 0
+        visible = model.kind in ("pictures", "signals") or model.shape == (2,)
+        self.preview_every = preview_every if visible and model.can_sample else 0
         self._score_every = score_every
-        self._rows = training.team.led(self._earlier_rows) if score_every else []
+        self._rows = training.team.on_main(self._earlier_rows) if score_every else []
+        self._board = TensorBoard(training) if tensorboard else None
         self._seen = max(len(training.history) - 1, 0)
 
     def look(self) -> None:
@@ -51,32 +61,55 @@ class Monitor:
                 return False
             return number // every > self._seen // every or training.progress == 1
 
+        if self._board:
+            self._board.add_steps()
         if due(self.preview_every):
             with training.locked():
                 self._preview(number)
-        if due(self._score_every) and not any(row[0] == number for row in self._rows):
+        if due(self._score_every) and not any(row["step"] == number for row in self._rows):
             with training.locked():
                 self._score(number)
+        if self._board:
+            self._board.flush()
         self._seen = number
+
+    def _asked(self, n: int) -> dict[str, Any]:
+        """A model with conditions is given those of the first items, with their labels."""
+        model, batch = self._training.model, self._training.data.batch
+        if not model.conditions:
+            return {}
+        with seeded(0):
+            first = batch(slice(n))
+        conditions = {name: first[name] for name in model.conditions}
+        return {"conditions": conditions, "label": first["label"] if model.classes else None}
 
     def _preview(self, number: int) -> None:
         model, team = self._training.model, self._training.team
-        samples = model.sample(40 if model.kind == "pictures" else 1000, team=team)
-        if team.leads:
-            save_samples(self._folder / "samples" / f"step-{number:08d}.png", *samples)
+        n = {"pictures": 40, "signals": 16}.get(model.kind, 1000)
+        samples = model.sample(n, team=team, **self._asked(n))
+        path = self._run.folder / "samples" / f"step-{number:08d}.png"
+        if team.is_main:
+            save_samples(path, *samples)
+        if self._board:
+            self._board.add_picture(path, number)
 
     def _score(self, number: int) -> None:
         training, team = self._training, self._training.team
-        samples = training.model.batches(self._n, team=team)
+        samples = training.model.batches(self._n, team=team, **self._asked(self._n))
         result = score(samples, training.data, team=team, **self._scoring)
-        values = (getattr(result, name) for name in SCORES)
-        self._rows.append([number, *(math.nan if value is None else value for value in values)])
-        if team.leads:
-            write_rows(self._folder / "scores.csv", ("step", *SCORES), self._rows, kept=0)
+        values = {name: getattr(result, name) for name in SCORES}
+        scores = {name: math.nan if value is None else value for name, value in values.items()}
+        self._rows.append({"step": number, **scores})
+        if team.is_main:
+            atomic_write(self._run.scores, as_csv(self._rows, ("step", *SCORES), header=True))
+        if self._board:
+            self._board.add_numbers("score", scores, number)
 
-    def _earlier_rows(self) -> list[list[float]]:
+    def _earlier_rows(self) -> list[dict[str, float]]:
         """Scores of steps after the last checkpoint are dropped, as those steps will be redone."""
-        path = self._folder / "scores.csv"
-        columns = read_columns(path, ("step", *SCORES)).values() if path.is_file() else ()
-        rows = [[int(step), *middle, int(n)] for step, *middle, n in zip(*columns, strict=True)]
-        return [row for row in rows if row[0] <= len(self._training.history)]
+        path, columns = self._run.scores, ("step", *SCORES)
+        return [
+            {name: int(row[name]) if name in ("step", "n") else row[name] for name in columns}
+            for row in (read_rows(path, columns) if path.is_file() else [])
+            if row["step"] <= len(self._training.history)
+        ]

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from gentools._arguments import require_count
-from gentools._files import write_whole
+from gentools._files import atomic_write
 from gentools.data.transforms import checked_pixels, to_picture
 
 GAP = 1  # pixels between the cells of a grid
@@ -53,7 +53,7 @@ def save_grid(
     path: str | Path, images: Tensor, columns: int | None = None, *, zoom: int = 1
 ) -> None:
     """Write `image_grid` as a PNG file."""
-    write_whole(Path(path), png_bytes(image_grid(images, columns, zoom=zoom)))
+    atomic_write(Path(path), png_bytes(image_grid(images, columns, zoom=zoom)))
 
 
 def save_images(paths: Sequence[str | Path], images: Tensor) -> None:
@@ -61,4 +61,4 @@ def save_images(paths: Sequence[str | Path], images: Tensor) -> None:
     if len(paths) != len(images):
         raise ValueError(f"{len(images)} pictures need {len(images)} paths, not {len(paths)}")
     for path, pixels in zip(paths, checked_pixels(images).numpy(), strict=True):
-        write_whole(Path(path), png_bytes(to_picture(pixels)))
+        atomic_write(Path(path), png_bytes(to_picture(pixels)))

@@ -1,6 +1,8 @@
 """Curves, tables of pictures, histograms and clouds of points."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -37,6 +39,14 @@ def plain_log_ticks(axis: Axis) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 4 * low else MaxNLocator(5))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("")
+
+
+def log_if_positive(axes: Axes) -> None:
+    """A logarithmic scale, unless a curve reaches below zero, as a likelihood's loss may."""
+    values = np.concatenate([np.asarray(line.get_ydata(), float) for line in axes.lines])
+    if (values > 0).any() and not (values < 0).any():
+        axes.set_yscale("log", nonpositive="mask")
+        plain_log_ticks(axes.yaxis)
 
 
 def running_mean(values: np.ndarray, window: int) -> np.ndarray:
@@ -99,7 +109,7 @@ def plot_rows(rows: Mapping[str, Tensor], columns: Iterable[object], x_label: st
 
 
 def plot_loss(history: Sequence[Step]) -> Plot:
-    """Every step's loss, under a running mean that shows the trend."""
+    """Every step's loss, under a running mean that shows the trend, with its named terms."""
     if not history:
         raise ValueError("there is no loss to plot yet; train first")
     numbers = np.array([step.number for step in history])
@@ -107,12 +117,44 @@ def plot_loss(history: Sequence[Step]) -> Plot:
     window = max(1, len(history) // 40)
     middles, means = (running_mean(values, window) for values in (numbers, losses))
 
-    plot, axes = _chart("training step", "loss (log scale)")
+    plot, axes = _chart("training step", "loss")
     axes.plot(numbers, losses, color=COLOURS[5], linewidth=0.6, label="each step")
     axes.plot(middles, means, color=COLOURS[0], linewidth=2, label=f"mean of {window}")
-    axes.set_yscale("log")
-    plain_log_ticks(axes.yaxis)
-    axes.legend(edgecolor="none", framealpha=0.9)
+    colours = cycle(COLOURS[1:5] + COLOURS[6:])
+    for i, (name, (x, y)) in enumerate(metric_curves(history).items(), start=1):
+        style = {"marker": "o", "markersize": 3} if name == "validation" else {"ls": DASHES[i % 4]}
+        axes.plot(x, y, color=next(colours), label=name, **style)
+    log_if_positive(axes)
+    axes.set_ylabel("loss (log scale)" if axes.get_yscale() == "log" else "loss")
+    for text in axes.legend(edgecolor="none", framealpha=0.9).get_texts():
+        text.set_parse_math(False)
+    return plot
+
+
+def metric_curves(history: Sequence[Step]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """A running mean of each named term, and the validation loss wherever it was measured."""
+    curves = {}
+    for name in dict.fromkeys(name for step in history for name in step.metrics):
+        x, y = np.array([(s.number, s.metrics[name]) for s in history if name in s.metrics]).T
+        window = 1 if name == "validation" else max(1, len(x) // 40)
+        curves[name] = running_mean(x, window), running_mean(y, window)
+    return curves
+
+
+def plot_signals(signals: Tensor, labels: Tensor | None = None) -> Plot:
+    """The first 16 of a batch (n, channel, length), each with a line for every channel."""
+    shown = _array(signals[:16])
+    columns = math.ceil(math.sqrt(len(shown)))
+    rows = math.ceil(len(shown) / columns)
+    plot = Plot.fitted(2.2 * columns + 0.6, 1.4 * rows + 0.6)
+    panels = plot.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flat
+    for i, axes in enumerate(panels):
+        axes.set_visible(i < len(shown))
+        if i < len(shown):
+            axes.plot(shown[i].T, linewidth=1)
+            axes.set_title("" if labels is None else f"class {int(labels[i])}", fontsize=9)
+    plot.supxlabel("position", fontsize=10)
+    plot.supylabel("value", fontsize=10)
     return plot
 
 

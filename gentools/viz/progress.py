@@ -17,18 +17,20 @@ TIMED = 6  # steps
 
 def summary(training: Training) -> str:
     """The data, the network, and how the work is cut up."""
-    s, processes = training.settings, training.team.size
+    s, processes = training.settings, training.team.world_size
     weights = list(training.network.parameters())
     total, frozen = (
         sum(w.numel() for w in weights),
         sum(w.numel() for w in weights if not w.requires_grad),
     )
     precision = {dtype: name for name, dtype in PRECISIONS.items()}[training.precision]
+    n = len(training.data) - s.validation
+    what = f"Model {s.model}" + f", objective {s.objective}" * (s.objective != "diffusion")
     lines = [
         repr(training.data),
-        f"Model {s.model}: {total:,} parameters" + f", {frozen:,} of them frozen" * (frozen > 0),
+        f"{what}: {total:,} parameters" + f", {frozen:,} of them frozen" * (frozen > 0),
         f"On {training.device} in {precision}" + f", with {processes} processes" * (processes > 1),
-        f"An epoch is {len(training.data):,} items, or {len(training.data) / s.batch_size:,.1f} "
+        f"An epoch is {n:,} items, or {n / s.batch_size:,.1f} "
         f"optimiser steps of {s.batch_size:,}"
         + f", each in {s.accumulate} passes"
         * (s.accumulate > 1),
@@ -57,11 +59,14 @@ def progress_bar(training: Training) -> Iterator[Step]:
         bar_format=LAYOUT,
         mininterval=0.5,
         file=sys.stdout,
-        disable=not training.team.leads,
+        disable=not training.team.is_main,
     ) as bar:
+        checked = ""
         for step in training:
+            if "validation" in step.metrics:
+                checked = f", validation {step.metrics['validation']:.3f}"
             speed = step.images / step.seconds
-            status = f"step {step.number:,}, loss {step.loss:.3f}, {speed:,.0f} items/s"
+            status = f"step {step.number:,}, loss {step.loss:.3f}{checked}, {speed:,.0f} items/s"
             bar.set_postfix_str(status, refresh=False)
             bar.n = training.progress
             bar.update(0)

@@ -6,13 +6,15 @@ from pathlib import Path
 from torch import Tensor
 
 from gentools.viz.pictures import save_grid
-from gentools.viz.plots import plot_points
+from gentools.viz.plots import plot_points, plot_signals
 
 
 def save_samples(path: Path, items: Tensor, labels: Tensor | None) -> None:
-    """Points as a scatter plot, and pictures as a grid."""
+    """Points as a scatter plot, signals as lines, and pictures as a grid."""
     if items.ndim == 2:
         plot_points(items, labels).save(path)
+    elif items.ndim == 3:
+        plot_signals(items, labels).save(path)
     else:
         save_grid(path, items, columns_for(len(items), labels))
 

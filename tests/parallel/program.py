@@ -1,7 +1,7 @@
 """Run by each of several processes, and by the tests alone, to compare the two."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,11 +11,30 @@ from gentools.data import load_data, subset
 from gentools.evaluation import score
 from gentools.models import make_network
 from gentools.parallel import join
-from gentools.training import Training, freeze, load_model, unfreeze
+from gentools.training import Objective, Training, freeze, load_model, unfreeze
+
+
+class Autoencoding(Objective):
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.decoder = torch.nn.Linear(64, 4), torch.nn.Linear(2, 64)
+
+    def draw(self, batch):
+        return batch | {"eps": torch.randn(len(batch["x"]), 2)}
+
+    def forward(self, batch):
+        x = batch["x"].flatten(1)
+        mean, log_std = self.encoder(x).chunk(2, dim=1)
+        error = self.decoder(mean + log_std.exp() * batch["eps"]) - x
+        kl = (mean**2 + (2 * log_std).exp() - 1) / 2 - log_std
+        return {"error": error.square().sum(1), "kl": kl.sum(1)}
+
+    def sample(self, n, noise):
+        return self.decoder(noise(torch.empty(n, 2))).view(n, 1, 8, 8)
 
 
 def experiments(team, data, folder):
-    def training(out=None, **settings):
+    def training(out=None, data=data, **settings):
         settings = {"steps": 6, "batch_size": 7, "flip": True, "lr": 1e-3, **settings}
         return Training(data, out, device="cpu", precision="fp32", team=team, **settings)
 
@@ -35,6 +54,17 @@ def experiments(team, data, folder):
     for step in (tuned := training()):
         (freeze if step.number == 2 else unfreeze)(tuned.network, "down")
     found["frozen for a step"] = outcome(tuned)
+
+    vae = training(
+        objective=Autoencoding, accumulate=team.world_size, validation=3, validate_every=4
+    )
+    metrics = [(step.metrics["kl"], step.metrics.get("validation", 0)) for step in vae]
+    found["own objective"] = *outcome(vae), torch.tensor(metrics), vae.model.sample(5, team=team)[0]
+
+    masked = replace(data, conditions={"mask": data.items > 99})
+    list(conditional := training(data=masked))
+    asked = {"mask": masked.conditions["mask"][:3]}
+    found["conditions"] = conditional.model.sample(5, conditions=asked, steps=2, team=team)
 
     list(islice(training(folder / "handed-over"), 3))
     list(timed := training(steps=None, seconds=0.3))

@@ -57,7 +57,7 @@ def test_what_the_launcher_says_is_never_overwritten():
 def test_without_a_launcher_the_team_is_one_and_nothing_changes():
     before = dict(os.environ)
     with join() as team:
-        assert team == Team(0, 1) and team.gather("x") == ["x"] and team.led(lambda: 7) == 7
+        assert team == Team(0, 1) and team.gather("x") == ["x"] and team.on_main(lambda: 7) == 7
     assert os.environ == before
 
 

@@ -82,7 +82,18 @@ def alone(tiny, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", ["plain", "accumulated", "own network", "frozen for a step", "101", "1", "score"]
+    "name",
+    [
+        "plain",
+        "accumulated",
+        "own network",
+        "own objective",
+        "conditions",
+        "frozen for a step",
+        "101",
+        "1",
+        "score",
+    ],
 )
 def test_two_processes_give_what_one_does(pair, alone, name):
     first, second = (outcome[0][name] for outcome in pair[1])

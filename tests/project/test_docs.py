@@ -16,8 +16,8 @@ from gentools.viz import save_images
 ROOT = PACKAGE.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
 TEXT = {page: page.read_text(encoding="utf-8") for page in PAGES if page.parent.name[0] != "."}
-PUBLIC = ["diffusion", "models", "data", "parallel", "interop", "training", "evaluation"]
-PUBLIC += ["viz", "viz.explorers", "course"]
+PUBLIC = ["diffusion", "models", "data", "parallel", "interop", "objectives", "training"]
+PUBLIC += ["evaluation", "viz", "viz.explorers", "course"]
 EXAMPLES = [
     pytest.param(code, id=page.stem)
     for page, text in TEXT.items()
@@ -51,7 +51,7 @@ def test_every_command_and_flag_is_in_the_reference():
     names = {*re.findall(r'"(--[a-z-]+)"', source)} - {"--version"}
     names |= {f"gentools {n}" for n in re.findall(r"def _([a-z]+)\(parser", source)}
     text = TEXT[ROOT / "docs/commands.md"]
-    assert len(names) > 40 and [n for n in names if not re.search(rf"{n}[` ]", text)] == []
+    assert len(names) > 35 and [n for n in names if not re.search(rf"{n}[` ]", text)] == []
 
 
 def test_the_readmes_commands_run(tiny, tmp_path, monkeypatch, quick_classifier):

@@ -10,21 +10,25 @@ from gentools._places import PACKAGE
 
 LAYERS = [
     {"diffusion", "models", "data", "parallel"},
-    {"interop"},
-    {"training", "evaluation"},
+    {"interop", "objectives", "runs"},
+    {"training"},
+    {"evaluation"},
     {"course", "viz"},
     {"grading"},
     {"cli"},
 ]
 
 
-def imports(package):
-    for path in (PACKAGE / package).glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
+def imports(package, *, on_import=False):
+    """Every name that it imports anywhere, or only those at the top of its files."""
+    for path in (PACKAGE / package).rglob("*.py"):
+        tree = ast.parse(path.read_bytes())
+        for node in tree.body if on_import else ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield node.module
+                assert node.level == 0, f"{path.name} has a relative import"
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def loaded_by(program):
@@ -43,8 +47,13 @@ def test_every_package_imports_only_from_layers_below_its_own():
 
 @pytest.mark.parametrize("package", ["diffusion", "models"])
 def test_the_mathematics_needs_only_torch_and_einops(package):
-    libraries = {name.split(".")[0] for name in imports(package)} - sys.stdlib_module_names
-    assert libraries <= {"gentools", "torch", "einops"}
+    libraries = {name.split(".")[0] for name in imports(package, on_import=True)}
+    assert {"torch"} <= libraries - sys.stdlib_module_names <= {"gentools", "torch", "einops"}
+
+
+def test_imports_are_found_in_subpackages_and_inside_functions():
+    assert "gentools.training.ema.KINDS" in imports("viz")  # only an explorer imports it
+    assert "diffusers.UNet2DModel" in {*imports("models")} - {*imports("models", on_import=True)}
 
 
 def test_training_and_scoring_load_no_plotting_or_slow_library():

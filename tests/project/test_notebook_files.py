@@ -39,6 +39,8 @@ def test_its_stored_listings_are_todays_code(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     names = {}
     exec(cells[1].source, names)  # the imports
-    for cell in cells:
-        if cell.source.startswith("show_source("):
-            assert cell.outputs[0].data["text/plain"] == eval(cell.source, names).text.rstrip("\n")
+    calls = re.findall(r"show_source\([\w.]+\)", "".join(cell.source for cell in cells))
+    shown = [output.get("data", {}) for cell in cells for output in cell.outputs]
+    stored = [each["text/plain"] for each in shown if "text/markdown" in each]
+    assert stored == [eval(call, names).text.rstrip("\n") for call in calls]
+    assert bool(stored) == ("show_source" in names)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -67,24 +67,32 @@ def test_a_long_compilation_does_not_swallow_the_warm_up(tiny, monkeypatch):
     assert rates == pytest.approx([0.2, 0.2, 0.6, 0.6, 1, 1, 0.6, 0.6])
 
 
-class Reads(TorchDispatchMode):
-    """Counts the numbers that Python reads from whatever would live on a GPU."""
+class Reads(TorchFunctionMode):
+    """Counts the times that Python would wait, were these tensors and their results on a GPU."""
+
+    WAITS = "item tolist cpu numpy nonzero unique equal __bool__ __int__ __float__ __index__"
 
     def __init__(self, on_device):
         super().__init__()
         self.count, self.on_device = 0, WeakIdKeyDictionary(dict.fromkeys(on_device, True))
 
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
         out = function(*args, **(kwargs or {}))
         if any(torch.is_tensor(x) and x in self.on_device for x in tree_leaves((args, kwargs))):
-            self.count += function is torch.ops.aten._local_scalar_dense.default
+            self.count += function.__name__ in self.WAITS.split()
             self.on_device.update({x: True for x in tree_leaves(out) if torch.is_tensor(x)})
         return out
 
 
-@pytest.mark.parametrize(("optimiser", "reads"), [("adamw", 0), ("muon", 3)])
-def test_only_muon_reads_from_the_device_inside_a_step(tiny, optimiser, reads):
-    training = Training(tiny, steps=3, batch_size=2, burst=3, flip=True, optimiser=optimiser)
+@pytest.mark.parametrize(
+    ("optimiser", "peek", "reads"),
+    [("adamw", None, 1), ("muon", None, 4), ("adamw", "tolist", 4), ("adamw", "cpu", 4)],
+)
+def test_a_burst_reads_from_the_device_once_and_muon_once_a_step(tiny, optimiser, peek, reads):
+    settings = {"steps": 3, "batch_size": 2, "burst": 3, "flip": True, "optimiser": optimiser}
+    training = Training(tiny, device="cpu", **settings)
+    if peek:  # a read of our own, to show that one would be seen
+        training.network.register_forward_hook(lambda _, x, out: [getattr(out, peek)(), None][1])
     with Reads([tiny.items, *training.network.parameters()]) as watch:
         list(training)
     assert watch.count == reads

@@ -1,6 +1,7 @@
 """The choice of device and precision is tested on mocked hardware; training, on what is here."""
 
 import math
+from copy import deepcopy
 from functools import partial
 
 import pytest
@@ -57,14 +58,21 @@ def test_narrow_pictures_are_kept_from_bf16_on_a_cpu(monkeypatch, shape):
         assert Training(data, device="cpu", precision="bf16", steps=1).precision == torch.float32
 
 
-@pytest.mark.parametrize("side", [4, 5, 8])
-def test_small_latents_learn_in_the_automatic_precision_as_in_fp32(side):
-    data = Dataset(3 + 0.1 * torch.randn(20, 4, side, side))
-    automatic, exact = (
-        [step.loss for step in Training(data, device="cpu", precision=p, steps=30, batch_size=16)]
-        for p in ("auto", "fp32")
-    )
-    assert automatic == pytest.approx(exact, rel=0.25)
+@pytest.mark.parametrize("side", [5, 8])
+def test_the_narrowest_items_left_in_bf16_get_the_gradient_of_fp32_in_every_layer(side):
+    data = Dataset(torch.randn(16, 4, side, side))
+    start = make_network("unet-small", data.shape)
+    for weights in start.parameters():  # some begin at zero, which would hide those behind them
+        weights.data += 0.05 * torch.randn_like(weights)
+
+    def gradients(precision):
+        training = Training(data, model=deepcopy(start), device="cpu", precision=precision, steps=1)
+        list(training)
+        assert training.precision == pick_precision(precision, training.device)
+        return [each.grad for each in training.network.parameters() if each.ndim == 4]
+
+    pairs = zip(gradients("bf16"), gradients("fp32"), strict=True)
+    assert 0 < max((half - full).norm() / full.norm() for half, full in pairs) < 0.1
 
 
 def needs(device, present):

@@ -6,7 +6,8 @@ from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data
 from gentools.diffusion.schedules import SCHEDULES
-from gentools.training import Training, learner, loop
+from gentools.objectives import diffusion
+from gentools.training import Training, loop
 
 
 def trained(data, **settings):
@@ -96,7 +97,7 @@ def test_the_loss_is_a_mean_over_items_not_over_parts(tiny, monkeypatch):
     def one_for_the_lone_item(denoiser, x0, *args, **options):
         return torch.full((len(x0),), float(len(x0) == 1), requires_grad=True)
 
-    monkeypatch.setattr(learner, "diffusion_loss", one_for_the_lone_item)
+    monkeypatch.setattr(diffusion, "diffusion_loss", one_for_the_lone_item)
     assert losses(trained(tiny, steps=1, batch_size=10, accumulate=4)) == [pytest.approx(0.1)]
 
 

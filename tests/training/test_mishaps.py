@@ -12,7 +12,7 @@ from itertools import islice
 import pytest
 import torch
 
-from gentools._files import append_whole
+from gentools._files import atomic_append
 from gentools._places import PACKAGE
 from gentools.training import Training, freeze, load_model
 
@@ -109,7 +109,8 @@ def test_half_a_row_is_taken_back(tmp_path, limit_files):
     with pytest.raises(OSError, match=os.strerror(errno.EFBIG)):
         try:
             limit_files(6)
-            append_whole(path, b"3,4\n")
+            with atomic_append(path, b"3,4\n"):
+                pass
         finally:
             limit_files()
     assert path.read_bytes() == b"1,2\n"

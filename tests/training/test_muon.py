@@ -3,14 +3,13 @@ import torch
 from torch import nn
 
 from gentools.models import make_network
-from gentools.training.muon import Muon, evened
-from gentools.training.optimiser import make_optimisers
+from gentools.training.optimiser import Muon, make_optimisers, orthogonalise
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
-def test_evening_keeps_the_directions_and_brings_their_sizes_near_one(shape):
+def test_orthogonalising_keeps_the_directions_and_brings_their_sizes_near_one(shape):
     u, _, v = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    sizes = u.T @ evened(u * torch.logspace(0, -1.3, 8) @ v) @ v.T
+    sizes = u.T @ orthogonalise(u * torch.logspace(0, -1.3, 8) @ v) @ v.T
     assert torch.allclose(sizes, sizes.diag().diag(), atol=1e-4)
     assert sizes.diag().min() > 0.6 and sizes.diag().max() < 1.25
 

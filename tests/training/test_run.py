@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from itertools import islice
@@ -12,10 +11,10 @@ import torch
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from gentools.data import Dataset, load_data
+from gentools.data import Dataset, load_data, save_npz
+from gentools.models.presets import PRESETS
+from gentools.runs.folder import FORMAT
 from gentools.training import Training, load_model
-from gentools.training.config import FORMAT
-from gentools.training.networks import MODELS
 
 SETTINGS = {"steps": 12, "batch_size": 4, "flip": True, "checkpoint_every": 3, "device": "cpu"}
 
@@ -72,22 +71,44 @@ for step in Training(load_data(sys.argv[1]), sys.argv[2], **{SETTINGS}):
     assert_same_run(run, unbroken)
 
 
+def test_a_checkpoint_does_not_grow_with_the_history(run):
+    sizes = []
+    for steps in (3, 200):
+        list(Training(load_data("moons"), run, steps=steps, batch_size=2))
+        sizes.append(max(run.glob("checkpoints/*")).stat().st_size)
+    assert sizes[1] - sizes[0] < 200
+
+
+def test_a_run_that_lost_its_metrics_says_so_and_reaches_the_same_weights(tiny, run, unbroken):
+    list(islice(Training(tiny, run, **SETTINGS), 6))
+    (run / "metrics.csv").unlink()
+    with pytest.warns(UserWarning, match="has lost 5 steps"):
+        list(Training(tiny, run, device="cpu"))
+    assert (run / "ema.safetensors").read_bytes() == (unbroken / "ema.safetensors").read_bytes()
+    assert metrics(run)[5:] == metrics(unbroken)[5:] and metrics(run)[0][1] == "nan"
+
+
+def test_another_crop_is_named(tmp_path, run):
+    save_npz(tmp_path / "wide.npz", torch.randint(256, (4, 1, 21, 40), dtype=torch.uint8))
+    list(Training(load_data(tmp_path / "wide.npz", size=8, crop="adm"), run, steps=1))
+    with pytest.raises(ValueError, match="with the crop 'adm'"):
+        Training(load_data(tmp_path / "wide.npz", size=8), run)
+
+
 def test_dropout_resumes_bit_for_bit(tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(MODELS, "unet-small", {**MODELS["unet-small"], "dropout": 0.5})
+    monkeypatch.setitem(PRESETS, "unet-small", {**PRESETS["unet-small"], "dropout": 0.5})
     list(Training(tiny, tmp_path / "a", **SETTINGS))
     for _ in range(3):
         list(islice(Training(tiny, tmp_path / "b", **SETTINGS), 5))
     assert_same_run(tmp_path / "a", tmp_path / "b")
 
 
-def test_an_interrupt_inside_a_step_finishes_it_and_saves(tiny, run, unbroken):
+def test_an_interrupt_inside_a_step_finishes_it_and_saves(tiny, run, unbroken, stop_button):
     training = Training(tiny, run, **SETTINGS)
     with pytest.raises(KeyboardInterrupt):
         for step in training:
             if step.number == 4:
-                training.network.register_forward_hook(
-                    lambda *_: signal.raise_signal(signal.SIGINT)
-                )
+                training.network.register_forward_hook(stop_button)
     assert len(metrics(run)) == 5
     assert next(iter(Training(tiny, run, **SETTINGS))).number == 6
     list(Training(tiny, run, **SETTINGS))
@@ -162,7 +183,7 @@ def test_other_data_is_refused_and_the_same_data_renamed_is_not(tiny, finished):
 def test_a_loaded_model_samples_as_the_live_one_whatever_the_presets_become(tiny, run, monkeypatch):
     training = Training(tiny, run, **SETTINGS, schedule="edm", ema="fixed")
     list(training)
-    monkeypatch.setitem(MODELS, "unet-small", {"kind": "unet", "widths": [8]})
+    monkeypatch.setitem(PRESETS, "unet-small", {"kind": "unet", "widths": [8]})
     live, _ = training.model.sample(3, steps=3)
     assert_close(load_model(run, device="cpu").sample(3, steps=3)[0], live)
     assert not torch.allclose(load_model(run, ema=False).sample(3, steps=3)[0], live)
@@ -171,7 +192,7 @@ def test_a_loaded_model_samples_as_the_live_one_whatever_the_presets_become(tiny
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "upgrade gentools"),
+        ({"format": FORMAT + 1}, "upgrade gentools"),
         ({"format": None}, "not a gentools run"),
         ({"shape": "big"}, "damaged: shape"),
         ({"network": {"kind": "os.system"}}, "unknown kind of network"),
@@ -198,5 +219,6 @@ def test_a_stored_run_of_each_format_still_samples_the_same_and_resumes(run, ver
     assert len(list(training)) == 2 and metrics(run)[:-2] == before
     assert (training.settings.optimiser, training.settings.v_cap) == [
         ("adamw", None),
+        ("muon", 50),
         ("muon", 50),
     ][version - 1]

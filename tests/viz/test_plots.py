@@ -66,3 +66,13 @@ def test_each_picture_of_a_table_lies_under_its_own_names():
 def test_the_source_shown_is_the_function_under_its_decorator():
     shown = show_source(ddpm)._repr_markdown_()
     assert shown.startswith("````python\n@torch.no_grad()\ndef ddpm(") and "yield State" in shown
+
+
+@pytest.mark.parametrize(("sign", "scale"), [(1, "log"), (-1, "linear")])
+def test_named_terms_and_validation_are_drawn_on_a_scale_that_can_show_them(sign, scale):
+    history = [Step(n, 3.0, 0.1, n, n).with_metrics({"$kl": sign * n}) for n in (1, 2, 3)]
+    history[1] = history[1].with_metrics({"validation": 7})
+    plot = plot_loss(history)
+    drawn = {line.get_label(): line.get_xydata().tolist() for line in plot.axes[0].lines}
+    assert drawn["$kl"] == [[n, sign * n] for n in (1, 2, 3)] and drawn["validation"] == [[2, 7]]
+    assert plot.axes[0].get_yscale() == scale

@@ -1,22 +1,26 @@
-"""The folder in which a run lives. `docs/runs.md` describes each file."""
+"""Reading a run's folder."""
 
-import time
+import json
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 from torch import nn
 
-from gentools._files import write_whole
-from gentools.training.checkpoints import load_checkpoint
-from gentools.training.config import RunConfig
+from gentools.runs.checkpoints import load_checkpoint
+from gentools.runs.history import Step, read_history
+
+FORMAT = 3  # earlier ones have fewer settings, and their defaults are what those runs did
 
 
 class Run:
-    """Reads and writes one run folder. Making a `Run` touches nothing."""
+    """Making a `Run` touches nothing."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
+        self.config = self.folder / "config.json"
+        self.metrics = self.folder / "metrics.csv"
+        self.scores = self.folder / "scores.csv"
         self.checkpoints = self.folder / "checkpoints"
 
     def is_new(self) -> bool:
@@ -25,25 +29,35 @@ class Run:
             return not self.folder.exists()
         return all(path.name.startswith(".") for path in self.folder.iterdir())
 
-    def read_config(self) -> RunConfig:
-        path = self.folder / "config.json"
-        if not path.is_file():
+    def read_config(self) -> dict[str, Any]:
+        if not self.config.is_file():
             why = "it has no config.json" if self.folder.is_dir() else "there is no such folder"
             raise ValueError(f"{self.folder} is not a gentools run: {why}")
-        return RunConfig.read(path)
+        try:
+            stored = json.loads(self.config.read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{self.config} is damaged: {error}") from None
+        version = stored.get("format") if isinstance(stored, dict) else None
+        if not isinstance(version, int):
+            raise ValueError(f"{self.folder} is not a gentools run: its config.json has no format")
+        if version > FORMAT:
+            raise ValueError(f"{self.folder} is a run of format {version}; upgrade gentools")
+        return dict(stored)
 
-    def write_config(self, config: RunConfig) -> None:
-        write_whole(self.folder / "config.json", f"{config.model_dump_json(indent=2)}\n".encode())
-
-    def read_checkpoint(self) -> dict[str, Any] | None:
-        """The state to resume from, or None if the run has saved nothing yet."""
+    def read_checkpoint(self) -> tuple[dict[str, Any], list[Step]]:
+        """The state to resume from and the steps that led to it. Both are empty before a save."""
         state = load_checkpoint(self.checkpoints)
         if state is None and any(self.folder.glob("*.safetensors")):
             raise ValueError(
                 f"{self.folder} has weights but no whole checkpoint to resume from.\n"
                 "You can still sample from it; to train, use a new folder."
             )
-        return state
+        if state is None:
+            return {}, []
+        if "history" in state:  # formats 1 and 2
+            rows = state["history"].tolist()
+            return state, [Step(int(n), loss, lr, int(seen), s) for n, loss, lr, seen, s in rows]
+        return state, read_history(self.metrics, Step.from_row(state["step"]))
 
     def read_weights(self, name: str, network: nn.Module) -> None:
         path = self.folder / f"{name}.safetensors"
@@ -56,13 +70,3 @@ class Run:
                 f"{path} is damaged, or belongs to another network.\n"
                 "Repeat the training command to write it again from the checkpoint."
             ) from error
-
-    def write_weights(self, name: str, network: nn.Module) -> None:
-        weights = {
-            key: value.cpu().contiguous().clone() for key, value in network.state_dict().items()
-        }
-        write_whole(self.folder / f"{name}.safetensors", safetensors.torch.save(weights))
-
-    def log(self, message: str) -> None:
-        with (self.folder / "log.txt").open("a", encoding="utf-8") as file:
-            print(time.strftime("%Y-%m-%d %H:%M:%S"), message, file=file)

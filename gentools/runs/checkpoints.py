@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from gentools._files import write_whole
+from gentools._files import atomic_write
 
 NAME = re.compile(r"step-(\d+)-([0-9a-f]{16})\.pt")
 
@@ -29,7 +29,7 @@ def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -
     torch.save(state, buffer)
     content = buffer.getvalue()
     newest = folder / f"step-{step:08d}-{_checksum(content)}.pt"
-    write_whole(newest, content)
+    atomic_write(newest, content)
 
     for number, _, path in _newest_first(folder):
         if path != newest and number != keep:
