@@ -21,6 +21,7 @@ def steps_taken(run):
     return len(Path(run, "metrics.csv").read_text().splitlines()) - 1
 
 
+@pytest.mark.slow
 def test_train_resumes_and_its_run_can_be_sampled(gentools, tiny_npz):
     train = "train --data tiny.npz --out run --batch-size 4 --steps"
     assert gentools(f"{train} 3").status == 0
@@ -49,6 +50,7 @@ def test_a_schedule_with_few_timesteps_samples_without_being_told(gentools, tiny
 
 
 @pytest.mark.parametrize("shape", [(6, 9, 5, 3), (6, 5, 9), (6, 2), (6, 5)])
+@pytest.mark.slow
 def test_defaults_follow_from_the_shape_of_unlabelled_data(gentools, shape):
     items = np.random.default_rng(0).uniform(0, 255, shape)
     np.savez("mine.npz", items if len(shape) == 2 else items.astype(np.uint8))
@@ -72,6 +74,7 @@ def test_every_kind_of_output_holds_the_same_samples(gentools):
     assert np.array_equal(np.array(film.convert("L"))[-28:, -28:], last)
 
 
+@pytest.mark.slow
 def test_demo_leaves_a_grid_a_film_a_loss_plot_and_a_score(gentools, monkeypatch):
     monkeypatch.setenv("GENTOOLS_PROFILE", "ci")
     status, out, _ = gentools("demo --seconds 0.5")
@@ -83,6 +86,7 @@ def test_demo_leaves_a_grid_a_film_a_loss_plot_and_a_score(gentools, monkeypatch
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
     line = "train --data tiny.npz --out run --steps 1000000 --batch-size 2"
     with subprocess.Popen(
@@ -100,6 +104,7 @@ def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
     assert gentools("sample run --n 1 --out a.png").status == 0
 
 
+@pytest.mark.slow
 def test_eval_scores_a_run_and_each_form_of_its_samples_alike(gentools):
     def scores(samples):
         status, out, _ = gentools(f"eval {samples} --data mnist-5k --reference 500 --json")
@@ -143,6 +148,7 @@ def test_a_name_that_the_console_cannot_show_stops_nothing(gentools, tiny_npz, m
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot fix")
+@pytest.mark.slow
 def test_fine_tuning_with_previews_scores_and_a_plot(gentools, tiny_npz, quick_classifier):
     Path("c.yaml").write_text("score-every: 8\ncompile: no\nfreeze: stem\n")
     flags = "--init pretrained-digits --steps 8 --preview-every 5 --batch-size 4 --config c.yaml"

@@ -83,6 +83,7 @@ def test_validation_is_a_number_a_split_or_a_source(gentools, held_out):
     assert ["validation" in row for row in read_rows(Path("run/metrics.csv"), COLUMNS)] == [0, 1]
 
 
+@pytest.mark.slow
 def test_tensorboard_reads_what_the_csv_holds_across_a_resume(gentools):
     for flags in ("--steps 2", "--steps 4 --tensorboard", "--steps 6 --tensorboard"):
         assert gentools(f"train --data moons --out run --validation 9 {flags}").status == 0
@@ -104,6 +105,7 @@ def test_a_switch_shows_the_traceback(gentools, line):
     assert "Traceback" not in gentools("data nothing").err
 
 
+@pytest.mark.slow
 def test_two_sets_of_samples_score_the_same_from_models_as_from_files(gentools):
     def frechet(a, b, flags=""):
         said = gentools(f"eval {a} --data {b} --features digit-classifier --json {flags}").out
@@ -120,6 +122,7 @@ def test_two_sets_of_samples_score_the_same_from_models_as_from_files(gentools):
 @pytest.mark.parametrize(
     ("shape", "outputs"), [((2, 33), "png npz npy"), ((4, 3, 3), "npy"), ((4, 5, 1), "npy")]
 )
+@pytest.mark.slow
 def test_signals_and_narrow_latents_train_and_are_read_back(gentools, shape, outputs):
     np.save("x.npy", np.random.default_rng(0).normal(size=(6, *shape)).astype("f4"))
     assert gentools("train --data x.npy --out run --steps 1 --batch-size 2").status == 0

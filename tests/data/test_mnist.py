@@ -100,9 +100,7 @@ def test_when_told_to_stay_offline_no_mirror_is_asked(use_mirrors, monkeypatch):
 
 
 @pytest.mark.parametrize("value", ["0", "false", "No", "off", ""])
-def test_an_offline_switch_that_is_off_is_off(use_mirrors, monkeypatch, value):
+def test_an_offline_switch_that_is_off_is_off(use_mirrors, monkeypatch, digits, value):
     use_mirrors("none")
     monkeypatch.setenv("GENTOOLS_OFFLINE", value)
-    with pytest.raises(ConnectionError) as failure:
-        load_data("mnist")
-    assert "GENTOOLS_OFFLINE" not in str(failure.value)
+    assert torch.equal(load_data("mnist").items, digits.items[:20])

@@ -124,6 +124,7 @@ def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, name):
     assert before == Image.MAX_IMAGE_PIXELS
 
 
+@pytest.mark.slow
 def test_a_200_megapixel_photo_is_within_the_limit(seen):
     assert viewing.MOST_PIXELS > 16_320 * 12_240 > 2 * Image.MAX_IMAGE_PIXELS
     assert seen(Image.new("1", (16_320, 12_240), 1), size=2).ravel().tolist() == [255] * 4

@@ -57,6 +57,7 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("clip", [False, True])
 @pytest.mark.parametrize("variance", ["small", "large"])
 @pytest.mark.parametrize(("name", "target"), [*PAIRS, ("zero-snr", "v")])
+@pytest.mark.slow
 def test_ddpm(pair, start, name, target, steps, variance, clip):
     config = {"variance_type": f"fixed_{variance}", "clip_sample": clip}
     scheduler, denoiser = pair(diffusers.DDPMScheduler, name, target, steps, **config)
@@ -74,6 +75,7 @@ def test_ddpm(pair, start, name, target, steps, variance, clip):
 @pytest.mark.parametrize("clip", [False, True])
 @pytest.mark.parametrize("eta", [0.0, 0.5])
 @pytest.mark.parametrize(("name", "target"), [*PAIRS, ("zero-snr", "v")])
+@pytest.mark.slow
 def test_ddim(pair, start, name, target, steps, eta, clip):
     scheduler, denoiser = pair(diffusers.DDIMScheduler, name, target, steps, clip_sample=clip)
     torch.manual_seed(1)

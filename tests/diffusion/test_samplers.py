@@ -98,6 +98,7 @@ def test_ddim_at_eta_1_is_ddpm(mixture, name):
     assert_close(found, expected, atol=1e-4, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_zero_terminal_snr_stays_finite_at_every_step_count(mixture, oracle):
     denoiser = oracle(mixture(make_schedule("zero-snr")), "v")
     for steps in range(1, 101):
@@ -117,6 +118,7 @@ def test_any_grid_gives_bounded_samples(mixture, name, sampler):
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("name", SCHEDULES)
+@pytest.mark.slow
 def test_samples_have_the_distribution_of_the_data_and_are_not_clipped(name, sampler):
     means, weights = torch.tensor([[-2.0], [3.0]]), torch.tensor([0.25, 0.75])
     exact = GaussianMixture(make_schedule(name), means, 0.3, weights)

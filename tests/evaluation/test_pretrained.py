@@ -11,7 +11,7 @@ from PIL import Image
 from gentools.data import Dataset, to_channels
 from gentools.evaluation import pretrained, score
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*cannot fix the covariance")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*cannot fix the covariance")]
 
 
 @pytest.fixture

@@ -78,6 +78,7 @@ def test_class_folders_are_matched_by_name(digits, real):
 
 
 @pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.slow
 def test_a_classifier_of_the_users_own_data_sees_blur(clothes, monkeypatch, labelled):
     monkeypatch.setattr(classifiers, "STEPS", 150)
     real = Dataset(clothes.items[:2000], 2 * clothes.labels[:2000] if labelled else None)
@@ -89,6 +90,7 @@ def test_a_classifier_of_the_users_own_data_sees_blur(clothes, monkeypatch, labe
     assert good.frechet < 2.5 * good.floor and blurred.frechet > 4 * good.frechet
 
 
+@pytest.mark.slow
 def test_what_is_cached_serves_only_the_same_features_size_and_data(
     digits, cache, quick_classifier, monkeypatch
 ):
@@ -127,6 +129,7 @@ def test_wrong_inputs_are_refused(digits, real, tiny):
             score(too_few, real)
 
 
+@pytest.mark.slow
 def test_copies_at_the_end_of_a_long_set_are_found(digits, real):
     assert score(torch.cat([digits.items[:1000], real.items]), real).nearest == 0
 

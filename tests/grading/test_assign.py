@@ -48,6 +48,7 @@ def own_lab(folder, *cells):
     return folder / "mine.ipynb", "--exercises", folder / "my_lab.py", "--out", folder / "out"
 
 
+@pytest.mark.slow
 def test_on_the_whole_course_solved_scores_full_and_blank_nothing(
     tmp_path, grade, no_bundles, capsys
 ):
@@ -62,6 +63,7 @@ def test_on_the_whole_course_solved_scores_full_and_blank_nothing(
     assert rows["student"]["score"] == "0" and [*rows["student"]][2:] == [*EXERCISES]
 
 
+@pytest.mark.slow
 def test_the_source_and_the_link_are_filled_in(quickstart):
     for path in quickstart.rglob("*.ipynb"):
         nbformat.validate(notebook := nbformat.read(path, 4))
@@ -192,6 +194,7 @@ def with_a_mistake(notebook):
     return notebook.replace("return without_label + scale", "return with_label + scale")
 
 
+@pytest.mark.slow
 def test_otter_really_runs_the_bundle(quickstart, tmp_path):
     bundle = quickstart / "gradescope/00_quickstart.zip"
     assert {"setup.sh", "run_autograder"} <= {*zipfile.ZipFile(bundle).namelist()}
@@ -206,6 +209,7 @@ def test_otter_really_runs_the_bundle(quickstart, tmp_path):
     assert "1 too far" in tests[-1]["output"]
 
 
+@pytest.mark.slow
 def test_nbgrader_really_releases_and_marks_it(quickstart, tmp_path, monkeypatch):
     from nbgrader.api import Gradebook
 

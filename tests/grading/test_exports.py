@@ -91,6 +91,7 @@ def lay_out(folder, files):
 
 @pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_each_student_is_found_once(grade, tmp_path, layout, packed):
     files, expected = LAYOUTS[layout]
     folder = lay_out(tmp_path / "in", files)

@@ -157,6 +157,7 @@ def marked(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_an_untidy_answer_costs_only_itself_and_only_if_wrong(marked, case):
     root, marks = marked
     page = (root / "m-feedback" / f"{case.replace(' ', '_')}.html").read_text(encoding="utf-8")
@@ -178,6 +179,7 @@ def test_the_summary_counts_mistakes_and_nothing_is_left_lying_about(marked):
 
 
 @pytest.mark.parametrize("start", ["forkserver", "spawn"])
+@pytest.mark.slow
 def test_processes_can_start_as_on_macos_and_windows(grade, tmp_path, monkeypatch, start):
     monkeypatch.setattr(workers, "START", start)
     (tmp_path / "a.ipynb").write_text(json.dumps({"cells": [{"source": RIGHT}]}))

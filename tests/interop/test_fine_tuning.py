@@ -27,6 +27,7 @@ def publish(folder, out_channels=1, classes=None, variant=None, **scheduler):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_it_starts_with_the_loss_that_diffusers_would_train_on(tiny, tmp_path, kind):
     unet, scheduler = publish(tmp_path / "theirs", **KINDS[kind])
     training = Training(tiny, tmp_path / "run", init=tmp_path / "theirs", **SETTINGS)

@@ -39,6 +39,7 @@ def exported(run, tmp_path):
     return tmp_path / "pipeline"
 
 
+@pytest.mark.slow
 def test_a_diffusers_unet_learns_in_our_loop_and_resumes(run, tiny, tmp_path):
     training = Training(tiny, shutil.copytree(run, tmp_path / "run"), steps=31, device="cpu")
     assert isinstance(training.network.unet, diffusers.UNet2DModel)
@@ -46,6 +47,7 @@ def test_a_diffusers_unet_learns_in_our_loop_and_resumes(run, tiny, tmp_path):
     assert training.history[-1].loss < training.history[0].loss / 2
 
 
+@pytest.mark.slow
 def test_stock_diffusers_draws_our_samples_from_the_same_noise(run, tmp_path):
     assert main(["export", str(run), "--out", str(tmp_path / "out"), "--label", "3"]) == 0
     seeds = [str(stream.initial_seed()) for stream in SeededNoise(0, range(4)).streams]

@@ -39,6 +39,7 @@ def make(name, **config):
 
 @pytest.mark.parametrize("ours", ["cosine", "edm", "flow"])
 @pytest.mark.parametrize(("name", "config"), SCHEDULERS)
+@pytest.mark.slow
 def test_any_scheduler_draws_the_data_from_a_denoiser_of_any_schedule(name, config, ours):
     exact = GaussianMixture(make_schedule(ours), torch.full((1, 2000), 0.3), std=0.5)
     *_, last = scheduler_trajectory(make(name, **config), exact, (2, 2000), steps=100)
@@ -56,6 +57,7 @@ def test_diffusers_ddpm_takes_the_path_of_ours_from_the_same_seed():
 
 
 @pytest.mark.parametrize("name", ["EulerAncestralDiscrete", "UniPCMultistep"])
+@pytest.mark.slow
 def test_a_scheduler_drives_the_bundled_model_in_batches_of_any_size(pretrained, name):
     scheduler = make(name)
     images, labels = pretrained.sample(10, sampler=scheduler)

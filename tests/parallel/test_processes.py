@@ -24,6 +24,8 @@ PROGRAM = Path(__file__).with_name("program.py")
 ROUNDING = {"atol": 2e-5, "rtol": 1e-4}
 PATIENCE = 300  # seconds, after which a job counts as hung
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def start():

@@ -26,9 +26,15 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
+@pytest.mark.slow
 def test_an_example_runs(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, {})
+
+
+def test_each_part_of_your_own_takes_under_25_lines():
+    examples = [each.values[0] for each in EXAMPLES if each.id == "parts"]
+    assert len(examples) >= 4 and all(len(code.splitlines()) < 25 for code in examples)
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
@@ -37,7 +43,9 @@ def test_every_link_leads_to_a_file_and_a_heading():
             target = (page.parent / path).resolve() if path else page
             assert target.exists(), f"{page.name} links to {path}"
             headings = re.findall(r"^#+ (.*)", TEXT.get(target, ""), re.MULTILINE)
-            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], anchor
+            assert not anchor or anchor in [re.sub(r"\W+", "-", h.lower()) for h in headings], (
+                anchor
+            )
 
 
 @pytest.mark.parametrize("package", PUBLIC)
@@ -54,6 +62,7 @@ def test_every_command_and_flag_is_in_the_reference():
     assert len(names) > 35 and [n for n in names if not re.search(rf"{n}[` ]", text)] == []
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(tiny, tmp_path, monkeypatch, quick_classifier):
     """As written, but for a smaller budget."""
     monkeypatch.chdir(tmp_path)

@@ -12,6 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 MINUTES = 60_000
 
+pytestmark = pytest.mark.slow
+
 
 def test_demo(installed, tmp_path):
     def python(*arguments):

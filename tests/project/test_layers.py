@@ -56,6 +56,7 @@ def test_imports_are_found_in_subpackages_and_inside_functions():
     assert "diffusers.UNet2DModel" in {*imports("models")} - {*imports("models", on_import=True)}
 
 
+@pytest.mark.slow
 def test_training_and_scoring_load_no_plotting_or_slow_library():
     loaded = loaded_by("import gentools.training, gentools.evaluation, gentools.interop")
     assert not loaded & {"diffusers", "torchmetrics", "matplotlib", "IPython", "ipywidgets"}

@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 BROKEN = Path(__file__).with_name("broken.ipynb")
 
 
+@pytest.mark.slow
 def test_a_false_claim_a_changed_number_and_a_failing_widget_each_fail():
     flags = ["--nbval-lax", "--nbval-current-env", "-p", "no:cacheprovider"]
     result = subprocess.run([sys.executable, "-m", "pytest", *flags, BROKEN], capture_output=True)

@@ -15,6 +15,7 @@ from gentools._places import PACKAGE
 RELEASE = "fc9fb5b"
 
 
+@pytest.mark.slow
 def test_twenty_steps_give_the_same_weights_bit_for_bit(tmp_path):
     archive = ["git", "archive", "--output", tmp_path / "release.tar", RELEASE, "gentools"]
     if not shutil.which("git") or subprocess.run(archive, cwd=PACKAGE.parent).returncode:

@@ -44,6 +44,7 @@ def test_answers_to_a_handout_get_the_marks_that_they_got(tmp_path):
     assert (tmp_path / "marks.csv").read_text() == (STORED / "marks.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_score_has_the_keys_and_the_values_that_it_had(capsys):
     assert main(["eval", "pretrained-digits", "--n", "100", "--data", "mnist-5k", "--json"]) == 0
     now, then = json.loads(capsys.readouterr().out), json.loads((STORED / "score.json").read_text())

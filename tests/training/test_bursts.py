@@ -18,6 +18,7 @@ SETTINGS = {"steps": 11, "batch_size": 4, "flip": True, "checkpoint_every": 5}
 
 
 @pytest.mark.parametrize("burst", [3, 1000])
+@pytest.mark.slow
 def test_a_burst_changes_nothing_that_is_learned(tiny, tmp_path, burst):
     single = Training(tiny, device="cpu", **SETTINGS)
     bursts = Training(tiny, tmp_path, device="cpu", burst=burst, **SETTINGS)

@@ -37,6 +37,7 @@ def recorded(tiny):
     return model, model.denoiser.network.calls
 
 
+@pytest.mark.slow
 def test_points_are_drawn_round_a_centre_that_training_never_saw():
     centres = torch.rand(2000, 2) * 4 - 2
     data = Dataset(centres + 0.05 * torch.randn(2000, 2), conditions={"centre": centres})

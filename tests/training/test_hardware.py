@@ -126,6 +126,7 @@ def test_no_float64_reaches_the_device():
 
 
 @pytest.mark.parametrize("device", DEVICES[:2])
+@pytest.mark.slow
 def test_a_compiled_run_learns_the_same_and_saves_plain_keys(tiny, tmp_path, monkeypatch, device):
     graphs = []
     if device == "cpu":  # really traced, but spared the minute that the C++ compiler takes

@@ -21,6 +21,7 @@ def losses(training):
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.slow
 def test_every_schedule_learns_to_put_points_in_their_own_blob(schedule):
     blobs = load_data("blobs")
     points, labels = trained(blobs, schedule=schedule, steps=120, batch_size=128).model.sample(160)
@@ -78,6 +79,7 @@ def test_previews_change_nothing_and_leave_train_mode_on(tiny):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_each_setting_reaches_the_weights(tiny, change):
     def weights(**settings):
         return trained(tiny, steps=4, batch_size=8, **settings).model.denoiser.network.head.weight

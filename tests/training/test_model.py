@@ -7,6 +7,7 @@ from gentools.evaluation import score
 from gentools.training import Training, load_model
 
 
+@pytest.mark.slow
 def test_the_bundled_model_draws_the_digits_asked_for(pretrained, digits):
     images, labels = pretrained.sample(200)
     assert images.abs().max() <= 1 and labels.tolist() == list(range(10)) * 20
@@ -52,6 +53,7 @@ def test_a_class_can_be_asked_for_by_name_which_wins_over_a_number(tiny):
         model.sample(1, "cow")
 
 
+@pytest.mark.slow
 def test_latents_train_and_are_not_clipped(tmp_path):
     latents = Dataset(3 + 0.1 * torch.randn(20, 2, 4, 4, 4))
     list(Training(latents, tmp_path, steps=200, batch_size=16))

@@ -57,6 +57,7 @@ def trained(data, out=None, **settings):
     return training
 
 
+@pytest.mark.slow
 def test_maximum_likelihood_finds_the_mean_and_spread_and_validation_is_the_exact_loss():
     points = torch.tensor([1.0, -2.0]) + torch.tensor([0.5, 0.02]) * torch.randn(500, 2)
     held_out = Dataset(points[:70] + 0.01)
@@ -177,6 +178,7 @@ class Scaled(Diffusion):
         return self.scale * super().forward(batch)
 
 
+@pytest.mark.slow
 def test_a_subclass_of_diffusion_gets_the_network_the_settings_and_the_samplers(tiny):
     plain, same = (trained(tiny, schedule="flow", objective=o) for o in ("diffusion", Scaled))
     assert_close(same.model.sample(2, sampler="heun"), plain.model.sample(2, sampler="heun"))

@@ -170,6 +170,7 @@ def test_an_optimiser_of_other_weights_or_an_ignored_decay_is_refused(tiny):
         Training(tiny, optimiser=torch.optim.SGD, weight_decay=0.1)
 
 
+@pytest.mark.slow
 def test_signals_are_learned():
     wave = torch.linspace(0, 6, 24).sin()
     data = Dataset(torch.stack([wave, -wave])[:, None] * 2, torch.arange(2))

@@ -57,6 +57,7 @@ def test_the_folder_holds_what_the_docs_say(unbroken):
     assert [row[0] for row in metrics(unbroken)] == [str(n) for n in range(1, 13)]
 
 
+@pytest.mark.slow
 def test_a_process_killed_mid_epoch_resumes_bit_for_bit(tiny, tiny_npz, run, unbroken):
     program = f"""
 import os, sys
@@ -95,6 +96,7 @@ def test_another_crop_is_named(tmp_path, run):
         Training(load_data(tmp_path / "wide.npz", size=8), run)
 
 
+@pytest.mark.slow
 def test_dropout_resumes_bit_for_bit(tiny, tmp_path, monkeypatch):
     monkeypatch.setitem(PRESETS, "unet-small", {**PRESETS["unet-small"], "dropout": 0.5})
     list(Training(tiny, tmp_path / "a", **SETTINGS))

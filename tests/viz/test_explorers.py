@@ -56,6 +56,7 @@ def numbers(explorer, **values):
         "flipbook",
     ],
 )
+@pytest.mark.slow
 def test_every_button_draws_with_the_sliders_at_each_extreme_and_every_control_matters(make, name):
     explorer = make[name]()
     controls = explorer.controls
@@ -81,6 +82,7 @@ def test_every_button_draws_with_the_sliders_at_each_extreme_and_every_control_m
         assert len(seen) > 1, key
 
 
+@pytest.mark.slow
 def test_the_denoising_explorer_ends_at_the_models_samples(make, pretrained):
     explorer = make["denoising"]()
     numbers(explorer, digit=9, seed=3, step=20)

@@ -18,6 +18,7 @@ def scored_steps(run):
         return [int(row["step"]) for row in csv.DictReader(file)]
 
 
+@pytest.mark.slow
 def test_watching_changes_nothing_and_a_resume_neither_doubles_nor_misses(digits, tmp_path):
     data, settings = subset(digits, 100), {"steps": 5, "batch_size": 4, "device": "cpu"}
 
