@@ -4,8 +4,10 @@ BIN := .venv/bin
 READY := .venv/installed
 SCRATCH := $(abspath .venv/scratch)
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+NBVAL := --nbval-lax --nbval-current-env --nbval-cell-timeout=3600
 
-.PHONY: demo lab test test-quick test-notebooks test-released test-colab notebooks benchmark
+.PHONY: demo lab notebooks benchmark gpu-bundle test test-quick test-notebooks test-released
+.PHONY: test-colab test-standin test-wine test-gpu
 
 demo: .venv/for-demo
 	$(BIN)/gentools demo
@@ -19,6 +21,7 @@ test: $(READY)
 	$(BIN)/mypy
 	$(TWO_AT_ONCE) --dist loadfile
 	$(MAKE) test-notebooks
+	$(MAKE) --jobs 2 --output-sync standin-t4 standin-mps
 
 # For every edit: no notebooks, no types, and no test that is marked slow.
 test-quick: $(READY)
@@ -33,7 +36,20 @@ test-notebooks: export GENTOOLS_PROFILE ?= ci
 test-notebooks: $(READY)
 	rm -rf "$(SCRATCH)"
 	$(OFFLINE) GENTOOLS_RUNS="$(SCRATCH)/runs" \
-		$(TWO_AT_ONCE) --dist loadscope --nbval-lax --nbval-current-env --nbval-cell-timeout=3600 $(LESSONS)
+		$(TWO_AT_ONCE) --dist loadscope $(NBVAL) $(LESSONS)
+
+# The CPU stands in for a GPU. Naming the device makes it an error for the stand-in to be absent.
+FACING := tests/training tests/evaluation tests/interop tests/viz/test_monitor.py
+PRETEND = STANDIN=$* GENTOOLS_DEVICE=$(if $(filter mps,$*),mps,cuda) GENTOOLS_PROFILE=ci \
+	PYTHONPATH="$(abspath tests/machines)" PYTHONSTARTUP="$(abspath tests/machines/kernel_start.py)" \
+	GENTOOLS_RUNS="$(SCRATCH)-$*" OMP_NUM_THREADS=1 $(OFFLINE) $(BIN)/pytest -p standin --quiet
+PRETEND_LESSONS ?= notebooks/00_quickstart.ipynb
+standin-%: $(READY)
+	rm -rf "$(SCRATCH)-$*"
+	$(PRETEND) $(NBVAL) -m 'not slow' $(FACING) $(PRETEND_LESSONS)
+
+test-standin: $(READY)
+	$(MAKE) --jobs 2 --output-sync standin-t4 standin-mps FACING= PRETEND_LESSONS="$(LESSONS)"
 
 # The released notebooks, on today's package.
 RELEASE := fc9fb5b

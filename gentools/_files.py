@@ -2,10 +2,15 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+# Windows replaces no file that is open. A reader or a virus scanner lets go within these seconds.
+WAITS = (0.05, 0.15, 0.3, 0.5, 1) if os.name == "nt" else ()
+IN_USE = "It is read-only, or still open in a program or a notebook"
 
 
 @contextmanager
@@ -18,10 +23,10 @@ def atomic_open(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
-            raise OSError(error.errno, error.strerror, str(path)) from error
+            raise OSError(error.errno, cause_of(error), str(path)) from error
         raise
     finally:
         partial.unlink(missing_ok=True)
@@ -43,5 +48,21 @@ def atomic_append(path: Path, content: bytes) -> Iterator[None]:
             os.fsync(file.fileno())
         yield
     except OSError:
-        os.truncate(path, size)
+        with suppress(PermissionError):  # then nothing could be added either
+            os.truncate(path, size)
         raise
+
+
+def cause_of(error: OSError) -> str:
+    """Windows says "access is denied" of a file that is only in use."""
+    in_use = os.name == "nt" and isinstance(error, PermissionError)
+    return IN_USE if in_use else str(error.strerror)
+
+
+def _replace(partial: Path, path: Path) -> None:
+    for seconds in WAITS:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(seconds)
+    partial.replace(path)

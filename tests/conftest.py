@@ -1,3 +1,4 @@
+import os
 import signal
 
 import numpy as np
@@ -11,6 +12,14 @@ from gentools.training import load_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    real = torch.cuda.is_available() and "STANDIN" not in os.environ
+    if item.get_closest_marker("real_cuda") and not real:
+        pytest.skip("needs a real CUDA device")
+    if item.get_closest_marker("posix") and os.name == "nt":
+        pytest.skip("needs what only Linux and macOS have")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -12,12 +12,12 @@ from gentools.training import Training
 from gentools.viz import save_animation, save_grid
 
 
-def run(out: Path = Path("runs/demo"), seconds: float | None = None) -> None:
+def run(out: Path = Path("runs/demo"), seconds: float | None = None, device: str = "auto") -> None:
     n = by_profile(ci=100, laptop=1000, gpu=1000)
     if seconds is None and Run(out).is_new():
         seconds = by_profile(ci=3, laptop=60, gpu=60)
     digits = load_data("mnist-5k")
-    training = Training(digits, out, seconds=seconds)
+    training = Training(digits, out, seconds=seconds, device=device)
     train(training, out, preview_every=0)
 
     print(f"Drawing {n:,} digits...", flush=True)
@@ -26,6 +26,6 @@ def run(out: Path = Path("runs/demo"), seconds: float | None = None) -> None:
     save_animation(out / "denoising.gif", training.model.trajectory(30), columns=10, zoom=2)
     print(f"Samples: {out / 'samples.png'} and {out / 'denoising.gif'}")
 
-    result = score((images, labels), digits)
+    result = score((images, labels), digits, device=device)
     atomic_write(out / "score.json", result.to_json().encode())
     print(f"Score: {out / 'score.json'}\n\n{result}")

@@ -1,27 +1,57 @@
 """`gentools lab`."""
 
+import os
+import sysconfig
+from collections.abc import Collection
+from itertools import pairwise
 from pathlib import Path
 
-from gentools.course.handouts import hand_out
+from gentools._devices import pick_device
+from gentools._places import ASSETS
+from gentools.course.handouts import course_around, hand_out
+
+try:
+    from jupyterlab.labapp import LabApp
+except ImportError:
+    LabApp = None  # type: ignore[assignment,misc]
 
 
-def run(folder: Path, jupyter_flags: list[str]) -> None:
+def run(words: list[str], device: str = "auto") -> None:
+    named, flags = _folder_and_flags(words, ["no-browser"] if LabApp is None else LabApp.flags)
+    if device != "auto":
+        pick_device(device)
+        os.environ["GENTOOLS_DEVICE"] = device
+    folder = named or course_around(Path.cwd()) or Path("my-course")
     notebooks = hand_out(folder.resolve())
     print(f"Your notebooks are in {folder}", flush=True)
-    try:
-        from jupyterlab.labapp import LabApp
-    except ImportError:
+    if LabApp is None:
         raise ValueError(
             "JupyterLab is not installed. Run `python -m pip install jupyterlab`, "
             "or open the notebooks in another editor."
-        ) from None
+        )
 
-    # Containers often have no user but root, whom Jupyter turns away unless told not to.
-    LabApp.launch_instance(
-        [
-            f"--ServerApp.root_dir={notebooks[0].parent}",
-            f"--LabApp.default_url=/lab/tree/{notebooks[0].name}",
-            "--ServerApp.allow_root=True",
-            *jupyter_flags,
-        ]
-    )
+    # So that its terminals find `gentools`. They get no login shell, which could reset the PATH.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    shell = {} if os.name == "nt" else {"shell_command": [os.environ.get("SHELL") or "sh"]}
+    ours = {
+        "ServerApp.root_dir": notebooks[0].parent,
+        "ServerApp.allow_root": True,  # containers often have no other user
+        "ServerApp.terminado_settings": shell,
+        "LabApp.default_url": f"/lab/tree/{notebooks[0].name}",
+        "LabApp.app_settings_dir": ASSETS / "jupyterlab",  # which shows Markdown rendered
+    }
+    LabApp.launch_instance([*(f"--{name}={value}" for name, value in ours.items()), *flags])
+
+
+def _folder_and_flags(words: list[str], switches: Collection[str]) -> tuple[Path | None, list[str]]:
+    """The folder is the one word that is neither a flag nor the value of one."""
+    folders: list[str] = []
+    flags: list[str] = []
+    for before, word in pairwise(["", *words]):
+        is_value = (
+            before.startswith("-") and "=" not in before and before.lstrip("-") not in switches
+        )
+        (flags if word.startswith("-") or is_value else folders).append(word)
+    if len(folders) > 1:
+        raise ValueError(f"name one folder, not {' and '.join(folders)}; quote a name with spaces")
+    return Path(folders[0]).expanduser() if folders else None, flags

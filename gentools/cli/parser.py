@@ -9,7 +9,7 @@ from gentools import __version__
 from gentools.cli.setting_flags import add_settings
 
 BOTH = argparse.BooleanOptionalAction
-DEVICE = "auto (default), cpu, cuda or mps"
+DEVICE = "cpu, cuda, cuda:1 or mps (default: GENTOOLS_DEVICE, or else the fastest)"
 SOURCE = (
     "a folder or .zip of pictures, an .npz or .npy file, or mnist, fashion-mnist, cifar10, stl10, "
     "mnist-5k, fashion-5k, blobs, circle, moons or spiral"
@@ -48,8 +48,8 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
         declare(commands.add_parser(name, help=declare.__doc__, description=declare.__doc__))
 
     arguments, others = parser.parse_known_args(argv)
-    if arguments.command == "lab":
-        arguments.jupyter_flags = others
+    if arguments.command == "lab":  # only JupyterLab knows which of its flags take a value
+        arguments.words = others
     elif others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     return vars(arguments)
@@ -60,19 +60,18 @@ def _demo(parser: Parser) -> None:
     add = parser.add_argument
     add("--out", type=_path, metavar="RUN", help="where the results go (default: runs/demo)")
     add("--seconds", type=float, metavar="S", help="how long to train (default: 60)")
+    add("--device", metavar="D", help=DEVICE)
 
 
 def _lab(parser: Parser) -> None:
     """Put the course in a folder and open it in JupyterLab."""
-    parser.epilog = "Other flags, such as --no-browser or --port=8890, go to JupyterLab."
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        default="my-course",
-        type=_path,
-        metavar="DIR",
-        help="notebooks already there are left as they are (default: my-course)",
+    parser.usage = "%(prog)s [DIR] [--device D] [JupyterLab's flags]"
+    parser.epilog = (
+        "DIR is by default the course folder that you are in, or else my-course. Notebooks "
+        "already there are left as they are. Other flags, such as --no-browser or --port 8890, "
+        "go to JupyterLab."
     )
+    parser.add_argument("--device", metavar="D", help=f"for the notebooks: {DEVICE}")
 
 
 def _train(parser: Parser) -> None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm import tqdm
 
 from gentools.cli.config_file import with_config
@@ -53,13 +52,10 @@ def train(training: Training, out: Path, **watching: Any) -> None:
 
         told = expected_time(training)
         monitor.look()
-        try:
-            for _ in progress_bar(training):
-                if not told and (told := expected_time(training)):
-                    tqdm.write(told)
-                monitor.look()
-        except torch.OutOfMemoryError as error:
-            raise MemoryError(error) from error
+        for _ in progress_bar(training):
+            if not told and (told := expected_time(training)):
+                tqdm.write(told)
+            monitor.look()
 
         if training.team.is_main:
             plot_loss(training.history).save(out / "loss.png")

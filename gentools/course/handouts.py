@@ -24,6 +24,16 @@ def without_answers(solved: bytes) -> bytes:
     return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
+def course_around(folder: Path) -> Path | None:
+    """The learner's copy of the course that `folder` is, or lies in."""
+    lessons = [path.name for path in NOTEBOOKS.glob("*.ipynb")]
+    for each in (folder, *folder.parents):
+        handed_out = (each / "pictures").is_dir() and any((each / n).is_file() for n in lessons)
+        if handed_out and each != NOTEBOOKS:
+            return each
+    return None
+
+
 def hand_out(folder: Path) -> list[Path]:
     """Put the index and each notebook in `folder`, unless it is there, and list the notebooks."""
     copies = {folder / solved.name: solved for solved in sorted(NOTEBOOKS.glob("*.ipynb"))}

@@ -18,11 +18,11 @@ def photo() -> Image.Image:
 
 
 def cifar_or_stand_in() -> Dataset:
-    """CIFAR-10, or the pictures that `GENTOOLS_CIFAR` names. Offline, it says so and stands in."""
+    """CIFAR-10, or the pictures that `GENTOOLS_CIFAR` names. Failing that, why, and a stand-in."""
     try:
         return load_data(os.environ.get("GENTOOLS_CIFAR") or "cifar10", size=32, channels=3)
-    except ConnectionError:
-        print("CIFAR-10 could not be downloaded. STAND-IN: bundled clothes, coloured at random.")
+    except ConnectionError as error:
+        print(f"No CIFAR-10: {error}\nSTAND-IN: bundled clothes, coloured at random.")
         return _coloured_clothes()
 
 

@@ -16,6 +16,11 @@ from tqdm import tqdm
 
 TIMEOUT = 10.0  # seconds of silence before the next mirror is tried
 OFF = ("", "0", "false", "no", "off")
+CERTIFICATES = (
+    "This Python does not trust the site's certificate. With python.org's Python on a Mac, run "
+    "'Install Certificates.command' in its folder under Applications. Behind a proxy, set "
+    "SSL_CERT_FILE to the proxy's certificate.\n"
+)
 
 
 @dataclass(frozen=True)
@@ -72,4 +77,5 @@ def fetch(choices: Sequence[Remote], otherwise: str) -> Path:
                 failures.append(f"{url}: {error}")
             else:
                 return remote.path
-    raise ConnectionError(f"could not download {'; '.join(failures)}.\n{otherwise}")
+    advice = CERTIFICATES if any("CERTIFICATE_VERIFY_FAILED" in each for each in failures) else ""
+    raise ConnectionError(f"could not download {'; '.join(failures)}.\n{advice}{otherwise}")

@@ -1,5 +1,6 @@
 """Arrays of any size in `NAME.npy`, mapped from disk, with any labels in `NAME.labels.npy`."""
 
+import os
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from torch import Tensor
 from gentools._files import atomic_open
 from gentools.data.arrays import as_labels, as_pictures, holds_numbers, reading
 from gentools.data.dataset import MOST_IN_MEMORY, Dataset
+
+MOST_COPIED = 2**30  # bytes
 
 
 def map_array(path: Path) -> NDArray[Any]:
@@ -32,11 +35,11 @@ def share(array: NDArray[Any]) -> Tensor:
 
 def load_npy(path: Path) -> Dataset:
     """Bytes are pictures. Floats are points, signals or latents, and are used as they are."""
-    array = map_array(path)
+    array = _replaceable(path)
     if not holds_numbers(array):
         array = as_pictures(array, path)
     beside = _labels_path(path)
-    labels = as_labels(map_array(beside), beside) if beside.exists() else None
+    labels = as_labels(_replaceable(beside), beside) if beside.exists() else None
     return Dataset(share(array), labels, path.name)
 
 
@@ -66,6 +69,12 @@ def write_npy(
 def write_header(file: IO[bytes], shape: Sequence[int], dtype: DTypeLike) -> None:
     described = dtype_to_descr(np.dtype(dtype))
     write_array_header_1_0(file, {"descr": described, "fortran_order": False, "shape": (*shape,)})
+
+
+def _replaceable(path: Path) -> NDArray[Any]:
+    """Windows cannot save over a file that is mapped, so there all but the largest are copied."""
+    array = map_array(path)
+    return array.copy() if os.name == "nt" and array.nbytes <= MOST_COPIED else array
 
 
 def _labels_path(path: Path) -> Path:

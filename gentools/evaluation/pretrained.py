@@ -62,10 +62,11 @@ def dinov2(device: torch.device, weights: Path | None) -> Features:
     version = version_of(network.state_dict())
     network.to(device).eval()
     mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=device)[..., None, None]
+    resizer = "cpu" if device.type == "mps" else device  # which has no antialias before torch 2.8
 
     def embed(pixels: Tensor) -> Tensor:
-        x = to_channels(pixels, 3).to(device) / 255
-        x = interpolate(x, (224, 224), mode="bicubic", antialias=True).clamp(0, 1)
+        x = to_channels(pixels, 3).to(resizer) / 255
+        x = interpolate(x, (224, 224), mode="bicubic", antialias=True).clamp(0, 1).to(device)
         pooled: Tensor = network((x - mean) / std).pooler_output
         return pooled
 

@@ -34,7 +34,7 @@ def score(
     features: str = "auto",
     weights: str | Path | None = None,
     reference: int | None = None,
-    device: str = "auto",
+    device: str | torch.device = "auto",
     team: Team = ALONE,
 ) -> Score:
     """Compare `samples` with `real`: `score(model.sample(1000), data)`.

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from gentools._devices import send
 
 Batch = dict[str, Any]
-RESERVED = ("step", "loss", "lr", "images", "seconds", "validation")  # a run logs these itself
+# A run logs these itself.
+RESERVED = ("step", "loss", "lr", "images", "seconds", "validation", "skipped")
 
 
 class Objective(nn.Module):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 import torch.distributed as dist
 
-from gentools._devices import pick_device
+from gentools._devices import pick_device, requested
 from gentools.parallel.team import ALONE, Team
 
 
@@ -29,12 +29,15 @@ def join(device: str = "auto") -> Iterator[Team]:
         yield ALONE
         return
 
+    if requested(device) != "cpu" and torch.cuda.is_available():
+        # SLURM may show each process only its own GPU, as number 0.
+        torch.cuda.set_device(place.local_rank % torch.cuda.device_count())
     kind = pick_device(device).type
     if kind == "mps":
         raise ValueError("several processes cannot share an Apple GPU; use the device 'cpu'")
-    if kind == "cuda":  # SLURM may show each process only its own GPU, as number 0
-        torch.cuda.set_device(place.local_rank % torch.cuda.device_count())
     os.environ.update(meeting_point(os.environ))
+    if os.name == "nt":  # torch asks for libuv there, though it is built without
+        os.environ.setdefault("USE_LIBUV", "0")
     team = Team(place.rank, place.size)
     try:
         backend = "cpu:gloo,cuda:nccl" if kind == "cuda" else "gloo"

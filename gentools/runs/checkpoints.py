@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,8 @@ def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -
 
     for number, _, path in _newest_first(folder):
         if path != newest and number != keep:
-            path.unlink()
+            with suppress(PermissionError):  # Windows keeps an open file; the next save tries again
+                path.unlink()
 
 
 def load_checkpoint(folder: Path) -> dict[str, Any] | None:

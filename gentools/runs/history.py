@@ -22,10 +22,16 @@ class _Row(NamedTuple):
 class Step(_Row):
     """A finished step. `images` and `seconds` are totals since the run began.
 
-    `metrics` has the named terms of its loss, and "validation" if that was measured after it.
+    `metrics` has the named terms of its loss, "validation" if that was measured after it, and
+    "skipped" if it changed no weights.
     """
 
     metrics: Mapping[str, float] = {}  # not a field, so a step still unpacks into five
+
+    @property
+    def skipped(self) -> bool:
+        """Whether its loss or gradient overflowed. In fp16, the first few gradients often do."""
+        return "skipped" in self.metrics
 
     def with_metrics(self, metrics: Mapping[str, float]) -> Self:
         step = type(self)(*self)

@@ -10,7 +10,7 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from gentools._files import atomic_append, atomic_write
+from gentools._files import atomic_append, atomic_write, cause_of
 from gentools.runs.checkpoints import save_checkpoint
 from gentools.runs.folder import Run
 from gentools.runs.history import COLUMNS, Step, as_csv
@@ -119,7 +119,7 @@ class RunWriter:
             advice = "Free some space" if full else "Mend that"
             raise OSError(
                 error.errno,
-                f"{error.strerror}, so the run could not be saved.\n"
+                f"{cause_of(error)}, so the run could not be saved.\n"
                 f"{advice}, then repeat the command or cell to resume from step {self.saved:,}.",
                 error.filename or str(self.run.folder),
             ) from error

@@ -17,6 +17,7 @@ from gentools.interop.pipelines import INDEX, Pipeline, load_pipeline, save_pipe
 from gentools.objectives import Diffusion, Objective
 from gentools.runs.folder import Run
 from gentools.training.config import RunConfig
+from gentools.training.hardware import layout_for
 from gentools.training.model import Model
 from gentools.training.settings import split_parts
 
@@ -27,7 +28,7 @@ def load_model(
     source: str | Path,
     *,
     ema: bool = True,
-    device: str = "auto",
+    device: str | torch.device = "auto",
     network: nn.Module | Callable[[], nn.Module] | None = None,
     objective: Objective | Callable[..., Objective] | None = None,
     schedule: Schedule | None = None,
@@ -61,7 +62,7 @@ def load_model(
         run.read_weights("ema" if ema else "model", weighted)
         made = deepcopy(made.eval().to(chosen_device)) if own else made
         model, channels_last = config.make_model(made), config.channels_last
-    layout = torch.channels_last if channels_last else torch.preserve_format
+    layout = layout_for(chosen_device, channels_last=channels_last)
     made.eval().to(chosen_device, memory_format=layout)  # type: ignore[call-overload]
     return model
 

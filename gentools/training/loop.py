@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from gentools._arguments import require_count
-from gentools._devices import pick_device
+from gentools._devices import name_of, pick_device
 from gentools._seeds import derive_seed, seeded
 from gentools.data import Dataset
 from gentools.parallel.team import ALONE, Team
@@ -21,7 +21,8 @@ from gentools.runs.folder import Run
 from gentools.runs.history import Step
 from gentools.runs.interrupts import before_termination, uninterrupted
 from gentools.runs.writer import RunWriter
-from gentools.training.hardware import advice_on_memory, pick_precision, safe_precision
+from gentools.training.hardware import pick_precision, safe_precision
+from gentools.training.memory import advice_on_memory
 from gentools.training.optimiser import rate_factor, scale_rates
 from gentools.training.settings import split_parts
 from gentools.training.starting import configure, make_feeds, start
@@ -57,7 +58,7 @@ class Training:
         data: Dataset,
         out: str | Path | None = None,
         *,
-        device: str = "auto",
+        device: str | torch.device = "auto",
         precision: str = "auto",
         compile: bool = False,
         burst: int = 1,
@@ -77,7 +78,7 @@ class Training:
             settings.get("validation") if isinstance(settings.get("validation"), Dataset) else None
         )
         chosen, own = split_parts(settings if held_out is None else settings | {"validation": 0})
-        config = configure(data, chosen, own, run, self.device, team)
+        config = configure(data, chosen, own, run, self.device, self.precision, team)
         if len(set(team.gather((config.settings, config.fingerprint, self.precision)))) > 1:
             raise ValueError("these processes differ in their data, settings or precision")
         checkpoint, self.history = team.on_main(run.read_checkpoint) if run else ({}, [])
@@ -162,6 +163,8 @@ class Training:
             for terms, rate in zip(values, rates, strict=True):
                 number, _, _, images, seconds = self._last
                 seconds += elapsed / len(values)
+                if not terms["skipped"]:
+                    del terms["skipped"]
                 step = Step(number + 1, terms.pop("loss"), rate, images + s.batch_size, seconds)
                 self.history.append(step.with_metrics(terms))
 
@@ -201,11 +204,17 @@ class Training:
 
     def _stop_if_diverged(self) -> None:
         recent = self.history[-PATIENCE:]
-        if len(recent) == PATIENCE and all(math.isnan(step.loss) for step in recent):
-            raise FloatingPointError(
-                f"the loss or its gradient has not been finite for {PATIENCE} steps.\n"
-                f"Start a new run with lr below {self.settings.lr:g}, or with precision fp32."
+        if len(recent) < PATIENCE or not all(step.skipped for step in recent):
+            return
+        advice = f"Start a new run with lr below {self.settings.lr:g}."
+        if self.precision == torch.float16:
+            advice = (
+                f"The {name_of(self.device)} computed in fp16, which gives NaN on some cards and "
+                f"for some networks. Repeat with precision fp32.\nIf that fails too: {advice}"
             )
+        raise FloatingPointError(
+            f"the loss or its gradient has not been finite for {PATIENCE} steps.\n{advice}"
+        )
 
     def _signature(self) -> dict[str, Any]:
         return signature(self._state.averaged, self._feed, self._state.optimisers["optimiser"])
@@ -218,7 +227,8 @@ class Training:
 
 
 def _read_back(losses: list[dict[str, Tensor]]) -> list[dict[str, float]]:
-    """As plain numbers, waiting for the device only once."""
+    """As plain numbers, with NaN for an overflow, waiting for the device only once."""
     flat = [loss for terms in losses for loss in terms.values()]
-    numbers = iter(torch.stack(flat).tolist() if flat else [])
+    read = torch.stack(flat).tolist() if flat else []
+    numbers = (x if math.isfinite(x) else math.nan for x in read)
     return [{name: next(numbers) for name in terms} for terms in losses]

@@ -28,6 +28,7 @@ from gentools.diffusion.generation import SeededNoise
 from gentools.interop import scheduler_trajectory
 from gentools.objectives import Objective
 from gentools.parallel.team import ALONE, Team
+from gentools.training.memory import advice_on_memory
 
 Label = int | str | Sequence[int] | Tensor | None
 
@@ -98,8 +99,9 @@ class Model:
             first = start + share.start
             asked = None if labels is None else labels[first : first + len(share)]
             mine = {key: _cycled(rows, first, len(share)) for key, rows in named.items()}
-            states = self.trajectory(len(share), asked, first_index=first, **mine, **options)
-            return deque(states, maxlen=1)[0].x.cpu().contiguous()
+            with advice_on_memory(len(share)):
+                states = self.trajectory(len(share), asked, first_index=first, **mine, **options)
+                return deque(states, maxlen=1)[0].x.cpu().contiguous()
 
         for start in range(0, n, batch_size * team.world_size):
             size = min(batch_size * team.world_size, n - start)

@@ -4,6 +4,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -73,6 +74,15 @@ def own_optimiser(
     for group in groups:
         group["lr"] = group["initial_lr"] = factor * group["lr"]
     return given
+
+
+def load_optimiser(optimiser: Optimizer, stored: dict[str, Any]) -> None:
+    """Another device may have had another layout, and a fused step needs that of the weights."""
+    optimiser.load_state_dict(stored)
+    for weights, state in optimiser.state.items():
+        for name, kept in state.items() if isinstance(weights, Tensor) else ():
+            if isinstance(kept, Tensor) and kept.shape == weights.shape and kept.ndim:
+                state[name] = torch.empty_like(weights, dtype=kept.dtype).copy_(kept)
 
 
 def step_if(optimiser: Optimizer, wanted: Tensor) -> None:

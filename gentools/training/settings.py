@@ -17,6 +17,7 @@ from gentools.interop import from_scheduler
 from gentools.models.presets import PRESETS
 from gentools.objectives.table import OBJECTIVES, arguments_for
 from gentools.training import ema as averages
+from gentools.training.memory import COSTS, Card
 from gentools.training.optimiser import DECAYS, OPTIMISERS
 
 OWN = "own"  # stands for a part that the user passed in, which a run uses but never stores
@@ -101,6 +102,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     OWN: {"lr": 1e-3},
 }
 
+# For colour pictures on a GPU: the first of these that gets so many steps, in so few passes each.
+FEWEST_STEPS, MOST_PASSES = {"unet-large": 10_000, "unet-medium": 1000}, 4
+
 # A resumed run may change these, because they do not change what it learns.
 FREE_TO_CHANGE = {"accumulate", "checkpoint_every", "validate_every", "strict"}
 BUDGETS = {"steps", "seconds"}
@@ -143,11 +147,32 @@ def require_used(settings: Settings, chosen: Mapping[str, Any], own: Mapping[str
             raise ValueError(f"this {owners[name]} does not use the setting {name}; leave it out")
 
 
-def for_new_run(chosen: Mapping[str, Any], data: Dataset, device: torch.device) -> Settings:
-    """Fill in what was not `chosen`, going by the shape of the data."""
-    colour_on_gpu = data.kind == "pictures" and data.shape[0] == 3 and device.type == "cuda"
-    model = "mlp" if data.kind == "points" else "unet-large" if colour_on_gpu else "unet-small"
-    model = str(chosen.get("model", model))
+def for_new_run(
+    chosen: Mapping[str, Any],
+    data: Dataset,
+    device: torch.device,
+    precision: torch.dtype = torch.float16,
+) -> Settings:
+    """Fill in what was not `chosen`, going by the data, and on a GPU by its memory and the time."""
+    settings = _with_recipe(chosen, data)
+    if device.type != "cuda" or settings.model not in COSTS:
+        return settings
+
+    card = Card.of(device, precision)
+    if "model" not in chosen and data.kind == "pictures" and data.shape[0] == 3:
+        for model, fewest in FEWEST_STEPS.items():
+            larger = _with_recipe({**chosen, "model": model}, data)
+            work = model, larger.batch_size, data.shape
+            steps = larger.steps or card.steps(*work, larger.seconds or 0)
+            if steps >= fewest and card.passes(*work) <= MOST_PASSES:
+                settings = larger
+                break
+    passes = card.passes(settings.model, settings.batch_size, data.shape)
+    return settings.model_copy(update={} if "accumulate" in chosen else {"accumulate": passes})
+
+
+def _with_recipe(chosen: Mapping[str, Any], data: Dataset) -> Settings:
+    model = str(chosen.get("model", "mlp" if data.kind == "points" else "unet-small"))
     described = bool(data.classes or data.conditions)
     defaults = {"model": model, "conditional": described, **RECIPES.get(model, {})}
     if chosen.get("schedule") in ("edm", "flow"):

@@ -22,8 +22,9 @@ from gentools.runs.folder import FORMAT, Run
 from gentools.training.config import RunConfig
 from gentools.training.ema import EMA
 from gentools.training.gradients import Gradients
-from gentools.training.hardware import resident
+from gentools.training.hardware import layout_for
 from gentools.training.loading import is_pipeline, locate, read_pipeline
+from gentools.training.memory import resident
 from gentools.training.optimiser import make_optimisers, own_optimiser
 from gentools.training.settings import OWN, Settings, for_new_run, for_resumed_run, require_used
 from gentools.training.step import TrainState
@@ -40,6 +41,7 @@ def configure(
     own: Mapping[str, Any],
     run: Run | None,
     device: torch.device,
+    precision: torch.dtype,
     team: Team,
 ) -> RunConfig:
     """That of the run in the folder, if there is one, and otherwise a new one."""
@@ -47,7 +49,7 @@ def configure(
     if run and stored:
         config = _resumed_config(stored, run, data, chosen, own)
     else:
-        config = _new_config(data, chosen, own, device)
+        config = _new_config(data, chosen, own, device, precision)
     if config.settings.batch_size < team.world_size:
         raise ValueError(f"{team.world_size} processes need a batch size of at least as many")
     return config
@@ -79,8 +81,7 @@ def start(
     if team.world_size > 1:  # each process may have been handed weights of its own
         weights = team.on_main(lambda: {k: v.cpu() for k, v in network.state_dict().items()})
         network.load_state_dict(weights)
-    if channels_last:
-        network.to(memory_format=torch.channels_last)
+    network.to(memory_format=layout_for(device, channels_last=channels_last))
 
     if s.optimiser == OWN:
         mine = own_optimiser(config.part("optimiser", own), network, s.lr, impose="lr" in chosen)
@@ -113,7 +114,11 @@ def start(
 
 
 def _new_config(
-    data: Dataset, chosen: Mapping[str, Any], own: Mapping[str, Any], device: torch.device
+    data: Dataset,
+    chosen: Mapping[str, Any],
+    own: Mapping[str, Any],
+    device: torch.device,
+    precision: torch.dtype,
 ) -> RunConfig:
     parent, network, betas = _parent(chosen.get("init"))
     name = chosen.get("objective", parent.get("objective", "diffusion"))
@@ -123,7 +128,7 @@ def _new_config(
     if objective is not None and "network" not in arguments_for(objective):
         given["model"] = OWN
 
-    settings = for_new_run(given, data, device)
+    settings = for_new_run(given, data, device, precision)
     require_used(settings, chosen, own)
     if "model" in own and not (parent or {"schedule", "target", "objective"} & chosen.keys()):
         _warn_if_pretrained(own["model"])

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,14 @@ from gentools.objectives.objective import Batch, Objective, draw, loss_terms, ta
 from gentools.parallel import Team
 from gentools.training.ema import EMA
 from gentools.training.gradients import Gradients
-from gentools.training.optimiser import step_if
+from gentools.training.optimiser import load_optimiser, step_if
 from gentools.training.settings import Settings
 from gentools.training.weights import frozen_names
 
 
 @torch.enable_grad()
 def train_step(state: "TrainState", batch: Batch) -> dict[str, Tensor]:
-    """Learn from a batch, and return its mean loss and that of each named term."""
+    """Learn from a batch, and return its mean loss, each named term's, and if it was skipped."""
     network, scaler, team, n = state.network, state.scaler, state.team, len(batch["x"])
     state.objective.train().zero_grad()
     statistics = [buffer.clone() for buffer in network.buffers()]  # such as BatchNorm's
@@ -53,7 +54,7 @@ def train_step(state: "TrainState", batch: Batch) -> dict[str, Tensor]:
     scaler.update()
 
     state.ema.update(network)  # 6. the average
-    return {name: mean.where(finite, math.nan) for name, mean in means.items()}
+    return means | {"skipped": (~finite).float()}
 
 
 @dataclass(kw_only=True)
@@ -72,8 +73,9 @@ class TrainState:
     precision: torch.dtype
     team: Team
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.precision, self.precision != torch.float32)
+    def autocast(self) -> AbstractContextManager[Any]:
+        mixed = self.precision != torch.float32
+        return torch.autocast(self.device.type, self.precision) if mixed else nullcontext()
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -94,7 +96,7 @@ class TrainState:
             for name, parameter in self.network.named_parameters():
                 parameter.requires_grad_(name not in state["frozen"])
         for name, optimiser in self.optimisers.items():
-            optimiser.load_state_dict(state[name])
+            load_optimiser(optimiser, state[name])
         self.ema.load_state_dict(state["ema"])
         if state["scaler"]:  # empty unless the run was in fp16
             self.scaler.load_state_dict(state["scaler"])

@@ -44,7 +44,7 @@ class Monitor:
         if score_every and not model.can_sample:
             raise ValueError("scores need samples, and this objective has no sample(self, n)")
         self._training, self._run, self._n = training, Run(training.folder), n
-        self._scoring = {"device": training.device.type, **scoring}
+        self._scoring = {"device": training.device, **scoring}
         visible = model.kind in ("pictures", "signals") or model.shape == (2,)
         self.preview_every = preview_every if visible and model.can_sample else 0
         self._score_every = score_every

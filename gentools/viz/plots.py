@@ -134,7 +134,8 @@ def plot_loss(history: Sequence[Step]) -> Plot:
 def metric_curves(history: Sequence[Step]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """A running mean of each named term, and the validation loss wherever it was measured."""
     curves = {}
-    for name in dict.fromkeys(name for step in history for name in step.metrics):
+    names = (name for step in history for name in step.metrics if name != "skipped")
+    for name in dict.fromkeys(names):
         x, y = np.array([(s.number, s.metrics[name]) for s in history if name in s.metrics]).T
         window = 1 if name == "validation" else max(1, len(x) // 40)
         curves[name] = running_mean(x, window), running_mean(y, window)

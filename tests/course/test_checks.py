@@ -141,9 +141,13 @@ def test_checking_a_result_instead_of_a_function_is_explained():
 
 def test_the_profile_comes_from_the_variable_or_else_the_hardware(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setenv("GENTOOLS_DEVICE", "auto")
     for name, expected in [("", 3), ("ci", 1), ("laptop", 2)]:
         monkeypatch.setenv("GENTOOLS_PROFILE", name)
         assert by_profile(ci=1, laptop=2, gpu=3) == expected
+    monkeypatch.setenv("GENTOOLS_PROFILE", "")
+    monkeypatch.setenv("GENTOOLS_DEVICE", "cpu")
+    assert by_profile(ci=1, laptop=2, gpu=3) == 2
     monkeypatch.setenv("GENTOOLS_PROFILE", "fast")
     with pytest.raises(ValueError, match="ci, laptop, gpu"):
         by_profile(ci=1, laptop=2, gpu=3)

@@ -1,8 +1,10 @@
+import os
+
 import numpy as np
 import pytest
 import torch
 
-from gentools.data import Batches, load_data, save_npy
+from gentools.data import Batches, load_data, npy, save_npy
 
 
 @pytest.mark.parametrize(
@@ -25,11 +27,32 @@ def test_arrays_come_back_as_they_were_saved(tmp_path, items, kind, shape):
     assert load_data(tmp_path / "a.npy").labels is None
 
 
+@pytest.mark.posix
 def test_the_file_is_mapped_and_not_copied(tmp_path):
     save_npy(tmp_path / "a.npy", torch.zeros(3, 2))
     data = load_data(tmp_path / "a.npy")
     np.load(tmp_path / "a.npy", mmap_mode="r+")[1] = 5
     assert data[1][0].tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("labels", [None, torch.tensor([1, 0, 1])])
+def test_a_file_can_be_saved_over_while_a_set_that_was_read_from_it_lives(tmp_path, labels):
+    save_npy(tmp_path / "a.npy", torch.zeros(3, 2), torch.tensor([7, 8, 9]))
+    old = load_data(tmp_path / "a.npy")
+    save_npy(tmp_path / "a.npy", old.items + 1, labels)
+    new = load_data(tmp_path / "a.npy")
+    assert (old.items.sum(), old.classes) == (0, (7, 8, 9))
+    assert (new.items.sum(), new.classes) == (6, () if labels is None else (0, 1))
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows keeps a mapped file")
+def test_one_too_large_to_copy_is_left_whole_and_the_cause_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(npy, "MOST_COPIED", 0)
+    save_npy(tmp_path / "a.npy", torch.zeros(3, 2))
+    old = load_data(tmp_path / "a.npy")
+    with pytest.raises(PermissionError, match=r"still open.*a\.npy"):
+        save_npy(tmp_path / "a.npy", old.items + 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npy"] and old.items.sum() == 0
 
 
 def test_each_epoch_picks_one_version_of_each_item_by_the_seed(tmp_path):

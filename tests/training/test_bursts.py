@@ -99,9 +99,10 @@ def test_a_burst_reads_from_the_device_once_and_muon_once_a_step(tiny, optimiser
     assert watch.count == reads
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda device")
+@pytest.mark.real_cuda
 def test_a_gpu_is_waited_for_once_a_burst(tiny):
-    steps = iter(Training(tiny, steps=20, batch_size=4, burst=10, flip=True, optimiser="adamw"))
+    settings = {"steps": 20, "batch_size": 4, "burst": 10, "flip": True, "optimiser": "adamw"}
+    steps = iter(Training(tiny, device="cuda", **settings))
     next(steps)
     torch.cuda.set_sync_debug_mode("warn")
     try:

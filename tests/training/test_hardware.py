@@ -1,33 +1,21 @@
-"""The choice of device and precision is tested on mocked hardware; training, on what is here."""
+"""The choice of precision is tested on mocked hardware; training, on what is here."""
 
 import math
+import re
 from copy import deepcopy
 from functools import partial
 
 import pytest
 import torch
 
-from gentools._devices import pick_device
+from gentools._devices import name_of, pick_device
 from gentools.data import Dataset
 from gentools.diffusion import Clipped, NetworkDenoiser, diffusion_loss, make_schedule, trajectory
 from gentools.models import make_network
 from gentools.training import Training, load_model
 from gentools.training.hardware import pick_precision
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
-)
-def test_the_fastest_device_is_chosen(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert pick_device().type == expected
-
-
-def test_a_missing_device_is_named(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(ValueError, match="'cuda' is not available"):
-        pick_device("cuda")
+from gentools.training.optimiser import load_optimiser
+from gentools.viz.plots import metric_curves
 
 
 @pytest.mark.parametrize(
@@ -47,6 +35,14 @@ def test_automatic_precision(monkeypatch, device, native, expected):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert pick_precision("auto", torch.device(device)) == expected
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_a_torch_without_its_private_function_is_asked_the_public_way(monkeypatch, native):
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
+    told = {"avx512_bf16": native}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: told, raising=False)
+    assert (pick_precision("auto", torch.device("cpu")) == torch.bfloat16) == native
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (4, 4, 4), (3, 16, 4)])
@@ -94,7 +90,7 @@ def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(
     training = Training(tiny, tmp_path, device=device, precision=precision, steps=8, batch_size=2)
     seen = set()
     training.network.stem.register_forward_hook(lambda layer, x, out: seen.add(out.dtype))
-    assert any(math.isfinite(step.loss) for step in list(training))
+    assert all(math.isfinite(step.loss) for step in list(training))
     assert seen == {pick_precision(precision, training.device)}
     assert training.model.sample(2, steps=2)[0].isfinite().all()
 
@@ -102,6 +98,62 @@ def test_a_run_trains_in_each_precision_and_then_resumes_on_a_cpu(
     assert bool(torch.load(checkpoint, "cpu", weights_only=True)["scaler"]) == (precision == "fp16")
     assert [step.number for step in Training(tiny, tmp_path, device="cpu", steps=10)] == [9, 10]
     assert load_model(tmp_path, device="cpu").sample(2, steps=2)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_run_begun_on_a_cpu_carries_on_in_the_layout_of_another_device(tiny, tmp_path, device):
+    settings = {"batch_size": 4, "precision": "fp32", "optimiser": "adamw", "lr_floor": 1}
+    list(Training(tiny, tmp_path, device="cpu", steps=3, **settings))
+    moved = Training(tiny, tmp_path, device=device, steps=5, **settings)
+    assert all(math.isfinite(step.loss) for step in list(moved))
+    for network in moved.network, load_model(tmp_path, device=device).denoiser.network:
+        assert network.head.weight.is_contiguous() == (device == "mps")
+
+
+def test_an_optimisers_state_is_read_in_the_layout_of_the_weights():
+    def stepped(layout, state=None):
+        torch.manual_seed(0)
+        layer = torch.nn.Conv2d(2, 3, 3).to(memory_format=layout)
+        optimiser = torch.optim.AdamW(layer.parameters(), fused=True)
+        if state:
+            load_optimiser(optimiser, deepcopy(state))
+        layer(torch.randn(1, 2, 4, 4)).square().sum().backward()
+        optimiser.step()
+        return layer.weight, optimiser.state_dict()
+
+    _, state = stepped(torch.channels_last)
+    same, other = (stepped(x, state)[0] for x in (torch.channels_last, torch.contiguous_format))
+    torch.testing.assert_close(same, other)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_step_that_overflows_in_fp16_is_skipped_and_reports_its_loss(tiny, tmp_path, device):
+    settings = {"device": device, "steps": 24, "batch_size": 2}
+    first = next(iter(Training(tiny, precision="fp32", **settings)))
+    training = Training(tiny, tmp_path, precision="fp16", **settings)
+    training.network.head.weight.register_hook(lambda grad: (grad * 100).half().float() / 100)
+    steps = list(training)
+    assert steps[0].skipped and not steps[-1].skipped and not first.skipped
+    assert steps[0].loss == pytest.approx(first.loss, rel=0.01)
+    assert [s.skipped for s in Training(tiny, tmp_path).history] == [s.skipped for s in steps]
+    assert "skipped" not in metric_curves(steps)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_device_whose_fp16_gives_nan_is_named_and_fp32_mends_the_run(tiny, tmp_path, device):
+    def faulty(precision):
+        def spoil(layer, x, out):
+            return out * math.nan if out.dtype == torch.float16 else out
+
+        settings = {"steps": 26, "batch_size": 2, "checkpoint_every": 24}
+        training = Training(tiny, tmp_path, device=device, precision=precision, **settings)
+        training.network.stem.register_forward_hook(spoil)
+        return training
+
+    name = re.escape(name_of(pick_device(device)))
+    with pytest.raises(FloatingPointError, match=f"The {name} computed in fp16.*precision fp32"):
+        list(faulty("fp16"))
+    assert [step.skipped for step in faulty("fp32")] == [False, False]
 
 
 def test_no_float64_reaches_the_device():
@@ -125,7 +177,7 @@ def test_no_float64_reaches_the_device():
     assert torch.float32 in dtypes and torch.float64 not in dtypes
 
 
-@pytest.mark.parametrize("device", DEVICES[:2])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_cuda)])
 @pytest.mark.slow
 def test_a_compiled_run_learns_the_same_and_saves_plain_keys(tiny, tmp_path, monkeypatch, device):
     graphs = []

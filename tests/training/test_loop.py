@@ -132,6 +132,14 @@ def test_one_nan_step_is_skipped(tiny):
     assert [math.isnan(loss) for loss in losses(training)] == [False, True, False, False]
 
 
+def test_gradients_that_keep_overflowing_stop_the_run_though_each_loss_is_known(tiny):
+    training = Training(tiny, steps=30, batch_size=2)
+    training.network.head.weight.register_hook(lambda gradient: gradient + math.inf)
+    with pytest.raises(FloatingPointError, match="25 steps"):
+        list(training)
+    assert len(losses(training)) == 25 and all(map(math.isfinite, losses(training)))
+
+
 def test_repeated_nans_stop_the_run_with_advice_and_finite_files(tiny, tmp_path):
     with pytest.raises(FloatingPointError, match="lr below"):
         list(Training(tiny, tmp_path, steps=500, lr=1e12, checkpoint_every=10, batch_size=4))

@@ -10,7 +10,6 @@ import sys
 from itertools import islice
 
 import pytest
-import torch
 
 from gentools._files import atomic_append
 from gentools._places import PACKAGE
@@ -175,10 +174,3 @@ def test_a_trainer_that_is_out_of_date_cannot_undo_later_work(tiny, run, snapsho
     shutil.rmtree(run)
     with pytest.raises(FileNotFoundError, match="vanished"):
         list(stale)
-
-
-def test_running_out_of_memory_suggests_accumulation(tiny):
-    training = Training(tiny, **SETTINGS, accumulate=2)
-    training.network.register_forward_hook(lambda *_: torch.empty(2**50))
-    with pytest.raises(torch.OutOfMemoryError, match="Set accumulate to 4"):
-        list(training)

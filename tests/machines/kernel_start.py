@@ -1,0 +1,1 @@
+__import__("standin")  # in each kernel, before its first cell
