@@ -51,6 +51,19 @@ standin-%: $(READY)
 test-standin: $(READY)
 	$(MAKE) --jobs 2 --output-sync standin-t4 standin-mps FACING= PRETEND_LESSONS="$(LESSONS)"
 
+# For a real GPU, with that machine's own Python and torch. docs/machines.md has the FLAGS.
+test-gpu:
+	$(PYTHON) tests/machines/gpu.py $(FLAGS)
+
+gpu-bundle: $(READY)
+	$(BIN)/python tests/machines/bundle.py $(FLAGS)
+
+# What touches files, locks and processes, with Windows' Python. Wine cannot load transformers.
+test-wine: $(READY)
+	rm -rf "$(SCRATCH)-wine"
+	OMP_NUM_THREADS=1 GENTOOLS_PROFILE=ci GENTOOLS_RUNS=.venv/scratch-wine tests/machines/wine.sh \
+		-m pytest --quiet $(NBVAL) -k 'not inception and not dinov2' @tests/machines/portable.txt
+
 # The released notebooks, on today's package.
 RELEASE := fc9fb5b
 test-released: $(READY)

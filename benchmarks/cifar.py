@@ -1,17 +1,16 @@
-"""The CIFAR-10 recipes, scored in DINOv2 features beside diffusers. It needs the extra `dinov2`."""
+"""The CIFAR-10 recipes, beside diffusers. To score in DINOv2 features, it needs that extra."""
 
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
-from diffusers import UNet2DModel
 from ledger import Ledger
 from peers import Diffusers
-from torch import nn
 
 from gentools.data import Dataset, load_data
-from gentools.training import load_model
+from gentools.training import Training, load_model
 
 PUBLISHED = "google/ddpm-cifar10-32"
 WAYS = {"guided": {}, "unguided": {"guidance": 1}}
@@ -32,33 +31,25 @@ def on_cpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
                 ledger.add(sample, data, training_rate=peer.images / seconds, **run)
 
 
-class EagerDDPM(Diffusers):
-    """The published network with labels, in a plain loop, in bf16 where the device has it."""
-
-    half = True
-
-    def build(self) -> nn.Module:
-        super().build()
-        config = load_model(PUBLISHED, device="cpu").denoiser.network.unet.config
-        return UNet2DModel.from_config(config, num_class_embeds=self.any_class + 1)
-
-
 def on_gpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
     """Compilation counts in the eight minutes."""
-    recipe = {"model": "unet-large", "flip": True, "out": args.out / "gpu-run"}
-    speed = {name: vars(args)[name] for name in ("device", "batch_size", "burst", "compile")}
     ways = {way: options | {"steps": args.steps} for way, options in WAYS.items()}
-    ledger.train("gentools", data, ways, seconds=args.scale * 480, **recipe, **speed)
+    ledger.train("gentools", data, ways, **gpu_recipe(args))
 
     run = {"who": PUBLISHED, "seconds": None, "seed": 0, "way": "unguided"}
     if not ledger.find(**run):
-        model = load_model(PUBLISHED, device=args.device)
-        ledger.add(partial(model.sample, sampler="ddim", steps=args.steps), data, **run)
+        try:
+            model = load_model(PUBLISHED, device=args.device)
+        except ValueError as error:
+            print(f"The published model is left out: {error}")
+        else:
+            ledger.add(partial(model.sample, sampler="ddim", steps=args.steps), data, **run)
 
-    peer = EagerDDPM(data, torch.device(args.device))
-    stops = peer.train([args.scale * 5, args.scale * 35], args.batch_size)
-    (warm, before), (end, after) = ((seconds, peer.images) for seconds in stops)
-    print(f"An eager diffusers loop does {(after - before) / (end - warm):,.0f} images/s.")
+
+def gpu_recipe(args: argparse.Namespace) -> dict[str, Any]:
+    speed = {name: vars(args)[name] for name in ("device", "batch_size", "burst", "compile")}
+    budget = {"seconds": args.scale * 480, "checkpoint_every": 5000, "out": args.out / "gpu-run"}
+    return {"model": "unet-large", "flip": True, **budget, **speed}
 
 
 def main() -> None:
@@ -69,6 +60,8 @@ def main() -> None:
     add("--data", default="cifar10", metavar="SOURCE")
     add("--n", type=int, help="samples for each score (default: 500, or 10,000 on a GPU)")
     add("--reference", type=int, help="real pictures to score against (default: 4 times that)")
+    add("--features", default="dinov2", help="or classifier, which needs no download")
+    add("--train-only", action="store_true", help="leave the GPU recipe's scores for a later call")
     add("--minutes", type=float, nargs="+", default=[10, 30], help="the CPU recipe's budgets")
     add = parser.add_argument_group("to try the GPU recipe at a tiny size").add_argument
     add("--scale", type=float, default=1, help="multiplies its budgets")
@@ -80,9 +73,12 @@ def main() -> None:
     args = parser.parse_args()
 
     args.out = args.out or Path(f"runs/cifar-{args.recipe}")
+    if vars(args).pop("train_only"):
+        list(Training(load_data(args.data), **gpu_recipe(args)))
+        return
     run, n = (on_cpu, 500) if args.recipe == "cpu" else (on_gpu, 10_000)
     args.n = args.n or n
-    ledger = Ledger(args, features="dinov2", reference=args.reference or 4 * args.n)
+    ledger = Ledger(args, features=args.features, reference=args.reference or 4 * args.n)
     run(ledger, load_data(args.data), args)
     print(ledger.table())
 

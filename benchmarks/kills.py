@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import signal
 import subprocess
 import sys
 import tempfile
@@ -45,8 +44,9 @@ def main() -> None:
             while starts(broken) <= life and child.poll() is None:
                 time.sleep(0.005)
             time.sleep(chance.uniform(0, LONGEST))
+            kills += child.poll() is None
             child.kill()
-            kills += child.wait() == -signal.SIGKILL
+            child.wait()
             torn += any(path.stat().st_mtime > began for path in broken.rglob("*.partial"))
         for run in (broken, unbroken):
             subprocess.run(command(args.source, run, steps), stdout=subprocess.DEVNULL, check=True)

@@ -15,8 +15,10 @@ jobs:
       matrix:
         target: [test, test-colab]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # a test trains with the released commit
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip

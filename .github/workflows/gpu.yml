@@ -15,14 +15,18 @@ jobs:
     if: vars.GPU_RUNNER != ''
     runs-on: ${{ vars.GPU_RUNNER }}
     timeout-minutes: 180
-    env:
-      GENTOOLS_PROFILE: gpu
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: make .venv/installed
-      - name: Insist on CUDA
-        run: .venv/bin/python -c "import torch; assert torch.cuda.is_available(), 'no CUDA device'"
-      - run: make test OFFLINE=
+      - run: make test-gpu PYTHON=.venv/bin/python
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with:
+          name: gpu-results
+          path: |
+            runs/gpu/results.json
+            runs/gpu/*.log
+            runs/gpu/cifar/*.png

@@ -27,7 +27,7 @@ class File(NamedTuple):
 
 
 def state_of(status: os.stat_result) -> tuple[int, ...]:
-    """Changes when a file does, even if a copying tool kept its modification time."""
+    """Changes when a file does, even (except on Windows) if a tool kept its modification time."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

@@ -39,3 +39,8 @@ def make_toy(name: str) -> Dataset:
     generator = torch.Generator().manual_seed(0)
     points, labels = TOYS[name](torch.rand(POINTS, generator=generator))
     return Dataset(points + 0.05 * torch.randn(POINTS, 2, generator=generator), labels, name)
+
+
+def is_toy(data: Dataset, name: str) -> bool:
+    """Whether it is that cloud. Its last digits, and so its fingerprint, vary with the machine."""
+    return name in TOYS and data.fingerprint() == make_toy(name).fingerprint()

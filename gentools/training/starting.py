@@ -12,6 +12,7 @@ from gentools._seeds import derive_seed, seeded
 from gentools.data import Dataset
 from gentools.data.batches import Feed
 from gentools.data.subsets import shuffled_rows
+from gentools.data.toys import is_toy
 from gentools.diffusion import DDPMSchedule
 from gentools.diffusion.conditions import ANY_CLASS
 from gentools.models.presets import PRESETS
@@ -141,7 +142,8 @@ def _new_config(
 def _resumed_config(
     stored: RunConfig, run: Run, data: Dataset, chosen: Mapping[str, Any], own: Mapping[str, Any]
 ) -> RunConfig:
-    if (stored.shape, stored.fingerprint) != (data.shape, data.fingerprint()):
+    same = (stored.shape, stored.fingerprint) == (data.shape, data.fingerprint())
+    if not (same or is_toy(data, stored.data)):
         crop = f", with the crop {stored.crop!r}" if stored.crop != data.crop else ""
         raise ValueError(
             f"{run.folder} was trained on other data: {stored.data}, of shape {stored.shape}{crop}."

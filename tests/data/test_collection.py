@@ -126,6 +126,7 @@ def test_windows_slashes_and_mac_accents_change_nothing(tmp_path):
     assert found(load_data(odd)) == found(load_data(clean)) == [("f", 2), ("\u00e9", 1)]
 
 
+@pytest.mark.posix
 def test_links_are_followed_but_not_round_a_loop(tmp_path):
     write_folder(tmp_path, {"set/cat/a.png": 1, "elsewhere/a.png": 2})
     (tmp_path / "set/dog").symlink_to(tmp_path / "elsewhere")
@@ -224,7 +225,8 @@ def test_a_warm_load_decodes_nothing_and_changing_it_leaves_the_cache_alone(make
 def test_the_cache_notices_every_change_and_keeps_one_entry(tmp_path, cache):
     def bmp(level):
         Image.new("L", (4, 4), level).save(tmp_path / "a.bmp")
-        os.utime(tmp_path / "a.bmp", (0, 0))  # as a copying tool might; the size never changes
+        kept = level if os.name == "nt" else 0  # Windows keeps no other time of a change
+        os.utime(tmp_path / "a.bmp", (kept, kept))  # as a copying tool might; the size is the same
 
     for change, expected in [
         (lambda: bmp(1), [1]),

@@ -108,6 +108,8 @@ class Accelerator(TorchFunctionMode):
             raise RuntimeError(f"stand-in: {name} has a CPU generator for a device tensor")
         if there and autocasts[-1] and name in HALVED | WIDENED:
             return mark(rounded_call(func, args, kwargs))
+        if there and name == "conv2d" and NAME == "a100":
+            return mark(func(*tree_map_only(Tensor, as_tf32, args), **kwargs))
         out = func(*args, **kwargs)
         return mark(out) if there and name != "copy_" else out
 
@@ -120,6 +122,14 @@ def rounded_call(func, args, kwargs):
         return tensor.to(low).float() if tensor.is_floating_point() else tensor
 
     return func(*tree_map_only(Tensor, rounded, args), **kwargs).to(low)
+
+
+def as_tf32(tensor):
+    """Since the A100, a convolution in fp32 keeps only 10 bits after each input's point."""
+    if tensor.dtype != torch.float32 or tensor.ndim != 4:
+        return tensor
+    bits = tensor.detach().view(torch.int32)
+    return tensor + (((bits + 2**12) & -(2**13)).view(torch.float32) - tensor.detach())
 
 
 @contextmanager

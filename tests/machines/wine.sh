@@ -10,21 +10,21 @@ export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" PYTHONPATH=Z:$root
 # Python's own runtime libraries, since Wine's lack parts that torch needs.
 export WINEDLLOVERRIDES="ucrtbase,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,vcomp140,concrt140=n,b"
 
-if [ ! "$home/ready" -nt "$root/pyproject.toml" ]; then
+if [ ! "$home/ready" -nt "$root/pyproject.toml" ] || [ ! "$home/ready" -nt "$0" ]; then
     for program in wine micromamba; do
         command -v $program >/dev/null || { echo "this needs $program on the PATH" >&2; exit 1; }
     done
     mkdir -p "$home"
     wine winecfg -v win10
-    micromamba create --yes --quiet --prefix "$home/python" --platform win-64 \
+    [ -d "$home/python" ] || micromamba create --yes --quiet --prefix "$home/python" --platform win-64 \
         --channel conda-forge --override-channels python=3.11
     # Unlike pip, uv can read requirements as Windows does. Later builds of the pinned ones are
     # made with a Rust that Wine 8 cannot run.
     "$root/.venv/bin/python" -m pip install --quiet uv
     "$root/.venv/bin/uv" pip install --quiet --system-certs --target "$home/python/Lib/site-packages" \
         --python-platform x86_64-pc-windows-msvc --python-version 3.11 --only-binary :all: \
-        --requirements "$root/pyproject.toml" pytest hypothesis nbval \
-        'pydantic==2.7.*' safetensors==0.4.3
+        --requirements "$root/pyproject.toml" pytest hypothesis nbval lmdb \
+        pydantic==2.7.0 safetensors==0.4.3 rpds-py==0.18.0
     touch "$home/ready"
 fi
 

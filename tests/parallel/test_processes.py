@@ -23,6 +23,9 @@ from gentools.training import Training
 PROGRAM = Path(__file__).with_name("program.py")
 ROUNDING = {"atol": 2e-5, "rtol": 1e-4}
 PATIENCE = 300  # seconds, after which a job counts as hung
+LOOPBACK = (
+    {"GLOO_SOCKET_IFNAME": {"darwin": "lo0"}.get(sys.platform, "lo")} if os.name != "nt" else {}
+)
 
 pytestmark = pytest.mark.slow
 
@@ -33,8 +36,7 @@ def start():
     started = []
 
     def start(*arguments, **variables):
-        loopback = "lo0" if sys.platform == "darwin" else "lo"
-        env = os.environ | {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"} | variables
+        env = os.environ | LOOPBACK | {"OMP_NUM_THREADS": "1"} | variables
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         started.append(subprocess.Popen([sys.executable, *map(str, arguments)], env=env, **pipes))
         return started[-1]
@@ -50,6 +52,8 @@ def free_port():
 
 
 def torchrun(port, processes=2, nodes=1, node=0):
+    if os.name == "nt":
+        pytest.skip("torchrun needs libuv, which torch lacks on Windows")
     flags = f"--nproc-per-node {processes} --nnodes {nodes} --node-rank {node} --master-port {port}"
     return "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", *flags.split()
 
@@ -135,6 +139,7 @@ def test_one_process_resumes_the_run_of_two(pair, alone, tiny):
     assert_close(training.network.state_dict(), alone["plain"][0], **ROUNDING)
 
 
+@pytest.mark.posix
 def test_a_killed_worker_ends_the_job_and_two_nodes_resume_it(start, tiny_npz, tmp_path):
     def train(out):
         flags = "--steps 40 --batch-size 6 --checkpoint-every 5 --precision fp32 --device cpu"

@@ -1,6 +1,7 @@
 """The built package, run from outside the checkout."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,10 +10,13 @@ import sys
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from gentools import __version__
+
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 MINUTES = 60_000
 
 pytestmark = pytest.mark.slow
+needs_a_browser = pytest.mark.skipif(not CHROMIUM, reason="needs chromium or google-chrome")
 
 
 def test_demo(installed, tmp_path):
@@ -29,9 +33,10 @@ def test_demo(installed, tmp_path):
 def lab(installed, tmp_path):
     """The address that `gentools lab` tells its user to open."""
     private = {name: str(tmp_path / name) for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
+    private |= {"PATH": os.defpath, "HOME": str(tmp_path)}  # as if .venv were not activated
     flags = [
         "--no-browser",
-        "--ip=127.0.0.1",
+        *("--ip", "127.0.0.1"),
         "--LabApp.news_url=None",  # with these three, JupyterLab stays offline
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
@@ -50,7 +55,30 @@ def lab(installed, tmp_path):
         server.communicate()
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium or google-chrome on the PATH")
+@needs_a_browser
+def test_the_index_opens_rendered_and_a_terminal_finds_gentools(lab, tmp_path):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.set_default_timeout(2 * MINUTES)
+        page.goto(lab.replace("00_quickstart.ipynb", "README.md"))
+        page.get_by_role("heading", name="The course").wait_for()
+        page.wait_for_function("document.querySelector('.jp-MarkdownViewer img')?.naturalWidth")
+        page.screenshot(path=tmp_path / "index.png")  # for a person to see
+
+        page.get_by_role("menuitem", name="File").click()
+        page.locator(".lm-Menu").get_by_text("New", exact=True).click()
+        page.locator(".lm-Menu").get_by_text("Terminal", exact=True).click()
+        page.locator(".xterm-screen").click()
+        page.wait_for_timeout(2000)
+        page.keyboard.type("gentools --version > said 2>&1; mv said ~/version\n")
+        for _ in range(600):
+            if (said := tmp_path / "version").exists():
+                break
+            page.wait_for_timeout(100)
+    assert said.read_text().strip() == __version__
+
+
+@needs_a_browser
 @pytest.mark.parametrize("name", ["00_quickstart", "02_schedulers", "06_sampling"])
 def test_a_handout_runs_in_jupyterlab_and_each_slider_changes_the_picture(lab, tmp_path, name):
     with sync_playwright() as playwright:

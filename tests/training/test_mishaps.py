@@ -2,7 +2,6 @@
 
 import errno
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -26,6 +25,7 @@ def run(tmp_path):
 @pytest.fixture
 def limit_files():
     """The system then refuses to let a file grow past this size, as on a full disk."""
+    resource = pytest.importorskip("resource")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     yield lambda size=before[0]: resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     resource.setrlimit(resource.RLIMIT_FSIZE, before)
@@ -56,7 +56,7 @@ for step in training:
         {moment}
 """
     child = subprocess.run([sys.executable, "-c", program, tiny_npz, run])
-    assert child.returncode == -signal.SIGTERM
+    assert child.returncode == (3 if os.name == "nt" else -signal.SIGTERM)
     assert len(Training(tiny, run).history) == saved
 
 
@@ -117,6 +117,7 @@ def test_half_a_row_is_taken_back(tmp_path, limit_files):
     assert path.read_bytes() == b"1,2\n"
 
 
+@pytest.mark.posix  # Windows lets nobody move or delete a folder whose lock is held
 def test_a_vanished_folder_is_named_and_not_made_again(tiny, run, tmp_path):
     with pytest.raises(FileNotFoundError, match="has vanished"):
         for step in Training(tiny, run, **SETTINGS):
@@ -126,6 +127,7 @@ def test_a_vanished_folder_is_named_and_not_made_again(tiny, run, tmp_path):
     assert len(Training(tiny, tmp_path / "moved").history) == 3
 
 
+@pytest.mark.posix
 def test_a_folder_that_vanishes_before_the_first_save_is_not_made_again(tiny, run):
     training = Training(tiny, run, **SETTINGS)
     with pytest.warns(UserWarning, match="has vanished"):  # from the save on leaving the loop

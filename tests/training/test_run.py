@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -224,3 +225,13 @@ def test_a_stored_run_of_each_format_still_samples_the_same_and_resumes(run, ver
         ("muon", 50),
         ("muon", 50),
     ][version - 1]
+
+
+def test_a_run_on_a_toy_cloud_resumes_where_sines_round_another_way(run):
+    moons = load_data("moons")
+    elsewhere = replace(moons, items=moons.items.nextafter(torch.tensor(9.0)))
+    list(Training(elsewhere, run, steps=1, batch_size=2))
+    for other in load_data("blobs"), replace(moons, items=2 * moons.items):
+        with pytest.raises(ValueError, match="other data"):
+            Training(other, run, steps=2)
+    assert [step.number for step in Training(moons, run, steps=2)] == [2]
