@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor, nn
 
 from gentools._arguments import choose
 
@@ -38,6 +39,21 @@ def layout_for(device: torch.device, *, channels_last: bool) -> torch.memory_for
     if device.type == "mps":  # its backward pass is some 30 times slower: pytorch issue 193349
         return torch.contiguous_format
     return torch.channels_last if channels_last else torch.preserve_format
+
+
+def protect_norms(network: nn.Module, device: torch.device) -> None:
+    """Older torches crash in a channels-last GroupNorm on a CPU, if all before it is frozen."""
+    if device.type == "cpu" and torch.__version__ < "2.14":
+        for layer in network.modules():
+            if isinstance(layer, nn.GroupNorm):
+                layer.register_forward_pre_hook(_contiguous_if_first_to_learn)
+
+
+def _contiguous_if_first_to_learn(
+    norm: nn.Module, inputs: tuple[Tensor, ...]
+) -> tuple[Tensor, ...]:
+    learns = torch.is_grad_enabled() and any(w.requires_grad for w in norm.parameters())
+    return tuple(x.contiguous() if learns and not x.requires_grad else x for x in inputs)
 
 
 def _cpu_has_bf16() -> bool:

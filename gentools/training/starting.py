@@ -23,7 +23,7 @@ from gentools.runs.folder import FORMAT, Run
 from gentools.training.config import RunConfig
 from gentools.training.ema import EMA
 from gentools.training.gradients import Gradients
-from gentools.training.hardware import layout_for
+from gentools.training.hardware import layout_for, protect_norms
 from gentools.training.loading import is_pipeline, locate, read_pipeline
 from gentools.training.memory import resident
 from gentools.training.optimiser import make_optimisers, own_optimiser
@@ -83,6 +83,7 @@ def start(
         weights = team.on_main(lambda: {k: v.cpu() for k, v in network.state_dict().items()})
         network.load_state_dict(weights)
     network.to(memory_format=layout_for(device, channels_last=channels_last))
+    protect_norms(network, device)
 
     if s.optimiser == OWN:
         mine = own_optimiser(config.part("optimiser", own), network, s.lr, impose="lr" in chosen)

@@ -99,7 +99,12 @@ def run_part(part: str, args: argparse.Namespace, results: dict, deadline: float
             (args.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
             print(f"{name}: {outcome['status']} after {outcome['seconds']} s", flush=True)
             if outcome["status"] == FAILED:
-                print(*lines[-15:], f"All of it is in {logs[name]}", sep="\n", flush=True)
+                print(
+                    *(x[:200] for x in lines[-15:]),
+                    f"All of it is in {logs[name]}",
+                    sep="\n",
+                    flush=True,
+                )
     return {done[name]["status"] for name in jobs}
 
 

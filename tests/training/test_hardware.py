@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch.torch_version import TorchVersion
 
 from gentools._devices import name_of, pick_device
 from gentools.data import Dataset
@@ -108,6 +109,18 @@ def test_a_run_begun_on_a_cpu_carries_on_in_the_layout_of_another_device(tiny, t
     assert all(math.isfinite(step.loss) for step in list(moved))
     for network in moved.network, load_model(tmp_path, device=device).denoiser.network:
         assert network.head.weight.is_contiguous() == (device == "mps")
+
+
+def test_under_an_older_torch_the_first_norm_to_learn_is_not_given_channels_last(tiny, monkeypatch):
+    """Under torch 2.11, its backward pass would end the process."""
+    monkeypatch.setattr(torch, "__version__", TorchVersion("2.11.0"))
+    training = Training(tiny, device="cpu", steps=1, batch_size=2, freeze="stem")
+    seen = []
+    for layer in training.network.modules():
+        if isinstance(layer, torch.nn.GroupNorm):
+            layer.register_forward_hook(lambda _, x, out: seen.append(x[0].is_contiguous()))
+    list(training)
+    assert seen[:2] == [True, False]
 
 
 def test_an_optimisers_state_is_read_in_the_layout_of_the_weights():
