@@ -11,6 +11,8 @@ from gentools.cli import main
 from gentools.course.handouts import without_answers
 from gentools.grading import workers
 
+pytestmark = pytest.mark.slow
+
 SOLVED = (NOTEBOOKS / "00_quickstart.ipynb").read_bytes()
 HEAD = "def guide(with_label, without_label, scale):\n    "
 RIGHT = HEAD + "return torch.lerp(without_label, with_label, scale)"
@@ -157,7 +159,6 @@ def marked(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.slow
 def test_an_untidy_answer_costs_only_itself_and_only_if_wrong(marked, case):
     root, marks = marked
     page = (root / "m-feedback" / f"{case.replace(' ', '_')}.html").read_text(encoding="utf-8")
@@ -179,7 +180,6 @@ def test_the_summary_counts_mistakes_and_nothing_is_left_lying_about(marked):
 
 
 @pytest.mark.parametrize("start", ["forkserver", "spawn"])
-@pytest.mark.slow
 def test_processes_can_start_as_on_macos_and_windows(grade, tmp_path, monkeypatch, start):
     monkeypatch.setattr(workers, "START", start)
     (tmp_path / "a.ipynb").write_text(json.dumps({"cells": [{"source": RIGHT}]}))
