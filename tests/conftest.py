@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from gentools._places import PACKAGE
 from gentools.data import Dataset, load_data
 from gentools.evaluation import classifiers
 from gentools.training import load_model
@@ -83,3 +85,10 @@ def stop_button():
 def snapshot():
     """Every file under a folder with its content, to show that nothing was written."""
     return lambda folder: {p: p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+@pytest.fixture(scope="session")
+def own_exercises():
+    """The file that the manual's examples make when they are joined."""
+    page = (PACKAGE.parent / "docs/exercises.md").read_text(encoding="utf-8")
+    return "\n\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))

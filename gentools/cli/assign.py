@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gentools._files import atomic_write
-from gentools.grading.assigning import handouts, index, require_solved, rubric_for, write_all
+from gentools.grading.assigning import INDEX, handouts, index, require_solved, rubric_for, write_all
 from gentools.grading.colab import install_source
 from gentools.grading.gradescope import write_bundle
 from gentools.grading.labs import Lab, find_notebooks
@@ -30,11 +30,15 @@ def run(
         own = Path(rubric.exercises)
         files[out / own.name] = own.read_bytes()
         stored = rubric.model_copy(update={"exercises": own.name})
+    listed = out / "student" / "README.md"
+    if listed.exists() and not listed.read_bytes().startswith(INDEX):
+        raise ValueError(f"{listed} is not a list of labs.\nDelete it, or use a new --out.")
     write_all(files)
     stored.write(out / "rubric.yaml")
-    atomic_write(out / "student" / "README.md", index(rubric, out, source))
+    atomic_write(listed, index(rubric, out, source))
     print(f"Hand out {out / 'student'}, and keep the rest. Points are in {out / 'rubric.yaml'}.")
-    if unlisted := [name for lab in labs for name in lab.exercises if name not in rubric.points]:
+    worth_points = ((lab, name) for lab in labs for name, points in lab.points.items() if points)
+    if unlisted := [name for lab, name in worth_points if name not in rubric.labs[lab.name]]:
         print(f"Not in the rubric, and so not marked: {', '.join(unlisted)}")
     if nbgrader:
         print(f"For nbgrader: {out / 'nbgrader'}")

@@ -1,21 +1,24 @@
 """`gentools grade`."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
-
-from tqdm import tqdm
 
 from gentools._arguments import require_count
-from gentools.course.lessons import EXERCISES
-from gentools.grading.labs import Lab, a_point_each, find_lab, find_notebooks
-from gentools.grading.marking import labs_handed_in, mark
-from gentools.grading.reading import read_work
-from gentools.grading.reports import companions, write_reports
-from gentools.grading.rubric import FORMAT, Rubric
-from gentools.grading.submissions import opened
+from gentools.course.questions import is_question
+from gentools.grading.by_hand import ByHand
+from gentools.grading.gradebook import Gradebook
+from gentools.grading.labs import course_rubric, find_lab
+from gentools.grading.layout import Layout
+from gentools.grading.marking import Sheet, labs_handed_in, mark
+from gentools.grading.pages import mean_of
+from gentools.grading.reports import Reports
+from gentools.grading.rubric import Rubric
+from gentools.grading.submissions import read_class
 from gentools.grading.workers import CORES, MOST_JOBS, Limits
+
+SHOWN = 3  # lines of each list in the terminal; the summary has them all
 
 
 def run(
@@ -26,40 +29,90 @@ def run(
     seconds: float = Limits().seconds,
     memory: int = Limits().megabytes,
     jobs: int = CORES,
+    gradebook: Path | None = None,
+    column: str | None = None,
+    depth: int | None = None,
+    no_explanations: bool = False,
 ) -> None:
+    reports = Reports(out)
+    ours = {path.resolve() for path in reports.paths}
     if out.suffix.lower() != ".csv":
         raise ValueError(f"cannot write {out}; end --out with .csv")
+    if gradebook and gradebook.resolve() in ours:
+        raise ValueError(f"{gradebook} would be replaced. Choose another --out.")
+    if column and not gradebook:
+        raise ValueError("--column names a column of the --gradebook")
     if not 0 < seconds < math.inf:
         raise ValueError(f"--seconds must be above 0, not {seconds}")
     require_count("--memory", memory)
     require_count("--jobs", jobs, most=MOST_JOBS)
-    scheme = _whole_course() if rubric is None else Rubric.read(rubric)
+    require_count("--depth", 1 if depth is None else depth)
+    course = course_rubric()
+    scheme = course if rubric is None else Rubric.read(rubric)
     labs = [find_lab(name, scheme.labs) for name in lab]
+    every = course.labs | scheme.labs  # a rubric may list only some of a lab's exercises
+    known = {name: course.labs.get(name, {}) | names for name, names in every.items()}
 
-    with opened(submissions, {path.resolve() for path in (out, *companions(out))}) as students:
-        reading = tqdm(students.items(), "reading", unit="student", delay=1, mininterval=0.5)
-        works = {student: read_work(files) for student, files in reading}
-    if not works:
+    given = {path.resolve() for path in (rubric, gradebook) if path}
+    if not (works := read_class(submissions, Layout(known, depth), ours | given)):
         raise ValueError(f"{submissions} is empty")
-    labs = labs or (labs_handed_in(works, scheme) if rubric is None else list(scheme.labs))
-    if not labs:
+    if not (labs := labs or (list(scheme.labs) if rubric else labs_handed_in(works, known))):
         raise ValueError(
             f"no notebook of the course was found in {submissions}.\n"
             "For a lab of your own, pass its --rubric."
         )
     scheme = scheme.only(labs)
+    reports.require_free(work.name for work in works)
+    by_hand = ByHand(reports.by_hand, scheme)
+    book = Gradebook(gradebook, column, labs, scheme.total) if gradebook else None
+    if book:
+        book.match(works)
 
-    marked = mark(works, scheme, Limits(seconds, memory), jobs)
-    write_reports(out, marked, scheme)
-    mean = fmean(sum(sheet.points(scheme).values()) for sheet in marked)
-    total, noted = sum(scheme.points.values()), sum(bool(sheet.notes) for sheet in marked)
-    feedback, summary = companions(out)
-    print(f"Marked {len(marked):,} on {', '.join(labs)}: a mean of {mean:.1f} out of {total:g}")
-    print(f"Marks: {out}\nFeedback: {feedback}\nSummary: {summary}")
-    if noted:
-        print(f"The summary has notes on {noted:,} of them, which are worth a look.")
+    sheets = mark(works, scheme, known, Limits(seconds, memory), jobs)
+    by_hand.merge(sheets)
+    lists = _for_attention(sheets, by_hand, book)
+    tables = by_hand.text(), book.text(sheets) if book else None
+    reports.write(sheets, scheme, lists, not no_explanations, *tables)
+
+    print(f"Marked {len(sheets):,} on {', '.join(labs)}: {mean_of(sheets, scheme)}")
+    print(f"Marks: {out}\nFeedback: {reports.feedback}\nSummary: {reports.summary}")
+    if book:
+        print(f"To import: {reports.gradebook}, with {book.column!r} out of {book.scale}")
+    if by_hand.rows:
+        print(f"To read, or mark by hand: {reports.by_hand}")
+    for heading, lines in lists.items():
+        if lines:
+            more = [f"and {len(lines) - SHOWN:,} more, in the summary"] * (len(lines) > SHOWN)
+            print(f"{heading} ({len(lines):,}):", *lines[:SHOWN], *more, sep="\n  ")
+    if waiting := sum(sheet.score is None for sheet in sheets):
+        warnings.warn(
+            f"{waiting:,} of {len(sheets):,} have no total, since some answers are unmarked or "
+            f"could not be judged.\nFill in the marks in {reports.by_hand}, and run this again.",
+            stacklevel=1,
+        )
 
 
-def _whole_course() -> Rubric:
-    labs = (Lab.read(path, EXERCISES) for path in find_notebooks(()))
-    return Rubric(format=FORMAT, seed=1, labs=a_point_each(labs))
+def _for_attention(
+    sheets: list[Sheet], by_hand: ByHand, book: Gradebook | None
+) -> dict[str, list[str]]:
+    titles = {item.title for item in by_hand.rubric.items}
+    return {
+        "Could not be judged": [
+            f"{sheet.work.name}, {item.title}: {mark.message}"
+            for sheet in sheets
+            for item, mark in sheet.marks.items()
+            if not (mark.judged or is_question(item.name))
+        ],
+        "Handed in, but not in the gradebook": book.unmatched if book else [],
+        "Missing": book.missing if book else [],
+        "Wrong lab, or no notebook": [
+            f"{x.work.name}, for {lab}: {why}" for x in sheets for lab, why in x.absent.items()
+        ],
+        "Late": [sheet.work.name for sheet in sheets if sheet.work.late],
+        "Marks by hand that fit no answer now": [
+            f"{row.student}, {row.question}"
+            for row in by_hand.filled.values()
+            if row.question in titles
+        ],
+        "Notes": [f"{sheet.work.name}: {note}" for sheet in sheets for note in sheet.notes],
+    }

@@ -156,9 +156,13 @@ def _grade(parser: Parser) -> None:
     add("--out", required=True, type=_path, metavar="FILE", help="a .csv; pages go beside it")
     add("--rubric", type=_path, metavar="FILE", help="from assign (default: a point an exercise)")
     add("--lab", action="append", metavar="NAME", help="mark only this lab; may be repeated")
-    add("--seconds", type=float, metavar="S", help="the limit for one answer (default: 10)")
+    add("--seconds", type=float, metavar="S", help="of computing for one answer (default: 10)")
     add("--memory", type=int, metavar="MB", help="the limit for one answer (default: 400)")
     add("--jobs", type=int, metavar="N", help="answers at a time (default: as torch has threads)")
+    add("--gradebook", type=_path, metavar="FILE", help="Canvas's or Moodle's, to copy and fill in")
+    add("--column", metavar="TITLE", help="of the gradebook (default: the one named like the lab)")
+    add("--depth", type=int, metavar="N", help="students lie N folders down (default: found out)")
+    add("--no-explanations", action="store_true", help="feedback does not say what the mistake is")
 
 
 def _prepare(parser: Parser) -> None:

@@ -1,19 +1,27 @@
 """What the notebooks need in order to teach: checks, hints, and budgets that suit the machine."""
 
-from gentools.course.checks import add_exercises, check, hint, require
-from gentools.course.exercise import Exercise
+from gentools.course.checks import add_exercises, check, hint, require, yours_or_ours
+from gentools.course.comparisons import SameDistribution, Threshold
+from gentools.course.exercise import Exercise, Part
+from gentools.course.inputs import in_turn, known_weights
 from gentools.course.materials import cifar_or_stand_in, photo
 from gentools.course.profiles import by_profile
 from gentools.course.storage import runs_folder
 
 __all__ = [
     "Exercise",
+    "Part",
+    "SameDistribution",
+    "Threshold",
     "add_exercises",
     "by_profile",
     "check",
     "cifar_or_stand_in",
     "hint",
+    "in_turn",
+    "known_weights",
     "photo",
     "require",
     "runs_folder",
+    "yours_or_ours",
 ]

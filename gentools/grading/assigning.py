@@ -9,44 +9,53 @@ from urllib.parse import quote
 
 from gentools._files import atomic_write
 from gentools.course.handouts import without_answers
+from gentools.course.questions import PROMPT, is_question, prose, with_spaces
 from gentools.grading.colab import colab_link, fill_in
 from gentools.grading.for_nbgrader import add_nbgrader_cells
-from gentools.grading.labs import Lab, a_point_each, code_cells
+from gentools.grading.labs import Lab, code_cells
 from gentools.grading.marking import mark
 from gentools.grading.program import Program
-from gentools.grading.reading import Work
+from gentools.grading.reading import Entry, Notebook
 from gentools.grading.rubric import FORMAT, Rubric
+from gentools.grading.submissions import Work
 from gentools.grading.workers import CORES, Limits
+
+INDEX = (
+    b"# Labs\n\nFill in each exercise without renaming its function, and hand in the notebook.\n"
+)
 
 
 def rubric_for(labs: Sequence[Lab], own: Path | None, earlier: Path) -> Rubric:
     """A point for each exercise. An earlier rubric keeps its seed, its labs and its points."""
-    points = a_point_each(labs)
+    points = {lab.name: lab.points for lab in labs}
     if len(points) < len(labs):
         raise ValueError("two of these notebooks have the same name")
     exercises = None if own is None else str(own.resolve())
-    if not earlier.is_file():
-        return Rubric(
-            format=FORMAT, seed=1 + secrets.randbelow(10**6), exercises=exercises, labs=points
-        )
-    kept = Rubric.read(earlier)
+    fresh = Rubric(format=FORMAT, seed=1 + secrets.randbelow(10**6), labs=points)
+    kept = Rubric.read(earlier) if earlier.is_file() else fresh
     if own and kept.exercises and own.name != (first := Path(kept.exercises).name):
         raise ValueError(
             f"{earlier} already takes its exercises from {first}.\n"
             f"Use a new --out for those in {own.name}."
         )
-    return kept.model_copy(
-        update={"labs": points | kept.labs, "exercises": exercises or kept.exercises}
+    exercises, every = exercises or kept.exercises, points | kept.labs
+    ours = {lab.name for lab in labs if lab.is_ours}
+    ours |= {name for name in kept.labs.keys() - points.keys() if not kept.own_for(name)}
+    course_labs = sorted(ours) if exercises else []
+    return Rubric(
+        format=FORMAT, seed=kept.seed, exercises=exercises, course_labs=course_labs, labs=every
     )
 
 
 def require_solved(labs: Sequence[Lab], rubric: Rubric) -> None:
     """Mark the solutions, so that no lab goes out on which full marks are impossible."""
-    programs = {lab.name: Program(code_cells(json.loads(lab.solved)).values()) for lab in labs}
-    (sheet,) = mark({"": Work(programs)}, rubric.only(list(programs)), Limits(), CORES)
-    for name, (right, message) in sheet.verdicts.items():
-        if not right:
-            raise ValueError(f"the notebook's own answer to {name} is marked wrong: {message}")
+    for lab in labs:
+        solved = Notebook(Program(code_cells(json.loads(lab.solved)).values()))
+        (work := Work("")).add(Entry(lab.name, notebook=solved), lab.name)
+        (sheet,) = mark([work], rubric.only([lab.name]), {}, Limits(), CORES)
+        for (_, name, *_), (credit, message, *_) in sheet.marks.items():
+            if credit < 1 and not is_question(name):
+                raise ValueError(f"the notebook's own answer to {name} is marked wrong: {message}")
 
 
 def handouts(
@@ -58,6 +67,7 @@ def handouts(
         name = f"{lab.name}.ipynb"
         link = colab_link(source, out / "student" / name, out) if source else None
         student = json.loads(without_answers(lab.solved))
+        student["cells"] = with_spaces(lab.name, student["cells"], lambda *_: prose(PROMPT))
         copies = {out / "student" / name: student, out / "solutions" / name: json.loads(lab.solved)}
         if nbgrader:
             copies[out / "nbgrader/source" / lab.name / name] = graded = json.loads(lab.solved)
@@ -77,9 +87,8 @@ def index(rubric: Rubric, out: Path, source: str | None) -> bytes:
     for lab, points in rubric.labs.items():
         link = colab_link(source, out / "student" / f"{lab}.ipynb", out) if source else None
         links = f"[{lab}]({quote(lab)}.ipynb)" + (f" ([Colab]({link}))" if link else "")
-        rows.append(f"| {links} | {', '.join(f'`{n}` {p:g}' for n, p in points.items())} |")
-    advice = "Fill in each exercise without renaming its function, and hand in the notebook."
-    return "\n".join(["# Labs", "", advice, "", *rows, ""]).encode()
+        rows.append(f"| {links} | {', '.join(f'`{n}` {p:g}' for n, p in points.items() if p)} |")
+    return INDEX + "\n".join(["", *rows, ""]).encode()
 
 
 def write_all(files: dict[Path, bytes]) -> None:

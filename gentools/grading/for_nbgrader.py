@@ -1,23 +1,28 @@
 """A solved notebook as the source of an nbgrader assignment."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
+from gentools.course import Exercise
+from gentools.course.questions import FLAGS, MARKER, Cell, prose, with_spaces
 from gentools.grading.labs import Lab, code_cells
 from gentools.grading.program import NEVER_RUN, Program
-from gentools.grading.rubric import Rubric
+from gentools.grading.rubric import Rubric, exercises_with
 
 TEST = """\
 from gentools.course import require
 
-require({name})
+require({name}{part})
 ### BEGIN HIDDEN TESTS
-require({name}, seed={seed})
+require({name}, seed={seed}{part})
 ### END HIDDEN TESTS"""
 
 
 def add_nbgrader_cells(notebook: Any, lab: Lab, rubric: Rubric) -> None:
     """Mark the answers, follow each with a graded test, and have nbgrader skip the lesson."""
-    sources = code_cells(notebook)
+    sources, points = code_cells(notebook), rubric.labs[lab.name]
+    exercises = exercises_with(rubric.own_for(lab.name))
     kept = _needed_cells(sources, lab)
     cells = []
     for number, cell in enumerate(notebook["cells"]):
@@ -29,11 +34,29 @@ def add_nbgrader_cells(notebook: Any, lab: Lab, rubric: Rubric) -> None:
         names = [name for name, place in lab.exercises.items() if place == number]
         if names:
             cell["metadata"] = _role(names[0], solution=True)
-        for name in (name for name in names if name in rubric.points):
-            role = _role(f"{name}-test", grade=True, locked=True, points=rubric.points[name])
-            test = {"metadata": role, "source": TEST.format(name=name, seed=rubric.seed)}
-            cells.append(cell | test | ({"id": f"{name}-test"[-64:]} if "id" in cell else {}))
-    notebook["cells"] = cells
+        for name in (name for name in names if name in points):
+            for label, worth, source in _tests(exercises[name], points[name], rubric.seed):
+                role = _role(label, grade=True, locked=True, points=worth)
+                test = {"metadata": role, "source": source}
+                cells.append(cell | test | ({"id": label[-64:]} if "id" in cell else {}))
+
+    def reply(name: str, answer: str) -> Cell:
+        """nbgrader clears such a cell, which is then marked by hand."""
+        label, worth = f"question-{name.split()[-1]}", points.get(name, 0)
+        answer = re.sub(MARKER.format("(BEGIN|END) SOLUTION"), "", answer, flags=FLAGS)
+        return prose(answer) | {"metadata": _role(label, solution=True, grade=True, points=worth)}
+
+    notebook["cells"] = with_spaces(lab.name, cells, reply)
+
+
+def _tests(exercise: Exercise, points: float, seed: int) -> Iterator[tuple[str, float, str]]:
+    """One for each part, with its share of the points."""
+    name, whole = exercise.name, sum(part.weight for part in exercise.parts)
+    if not exercise.parts:
+        yield f"{name}-test", points, TEST.format(name=name, seed=seed, part="")
+    for number, part in enumerate(exercise.parts, start=1):
+        source = TEST.format(name=name, seed=seed, part=f", part={part.name!r}")
+        yield f"{name}-test-{number}", points * part.weight / whole, source
 
 
 def _role(name: str, **role: object) -> dict[str, Any]:
@@ -44,12 +67,12 @@ def _role(name: str, **role: object) -> dict[str, Any]:
 def _needed_cells(sources: dict[int, str], lab: Lab) -> set[int]:
     """The imports that open the notebook, and whatever else the solutions use."""
     program, numbers = Program(sources.values()), list(sources)
-    places = [place for name in lab.exercises for place in program.needed_for(name)]
-    first_answer = min(lab.exercises.values())
+    places = [place for name in lab.exercises for place in program.readings(name)[0]]
+    first_answer = min(lab.exercises.values(), default=0)
     cells = [
         (numbers[n], each) for n, each in zip(program.cell_of, program.statements, strict=True)
     ]
     imports = {n for n, each in cells if each.kind == "import" and n < first_answer}
     imports |= {n for n, each in cells if "add_exercises(" in each.code}
-    training = {n for n, each in cells if each.uses & NEVER_RUN}
+    training = {n for n, each in cells if each.reads & NEVER_RUN}
     return {cells[place][0] for place in places} | (imports - training)

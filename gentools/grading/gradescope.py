@@ -12,6 +12,7 @@ import yaml
 
 from gentools._files import atomic_write
 from gentools._places import ASSETS, PACKAGE
+from gentools.course.questions import is_question
 from gentools.grading.rubric import Rubric
 
 TEST = """\
@@ -26,14 +27,23 @@ def test(verdicts):
     right, message = verdicts[name]
     assert right, message
 """
-CONFIG = {"plugins": ["gentools.grading.otter_plugin.Marker"], "show_hidden": True}
+CONFIG = {
+    "plugins": ["gentools.grading.otter_plugin.Marker"],
+    "show_hidden": True,  # once the grades are published
+    "force_public_test_summary": False,  # which would show every verdict at once
+}
 FROM_CONDA = ["pytorch-cpu", "torchvision"]  # pip's torch would bring gigabytes of CUDA
 
 
 def write_bundle(path: Path, rubric: Rubric) -> None:
+    """For the exercises of a rubric's one lab. Written questions are left to Gradescope's own."""
+    (lab,) = rubric.labs
+    exercises = {item.name: item.points for item in rubric.items if not is_question(item.name)}
+    if not exercises:
+        return
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for name, points in rubric.points.items():
+        for name, points in exercises.items():
             atomic_write(
                 folder / "tests" / f"{name}.py", TEST.format(name=name, points=points).encode()
             )
@@ -49,14 +59,14 @@ def write_bundle(path: Path, rubric: Rubric) -> None:
         if made.returncode:
             raise ValueError(f"otter-grader could not build {path.name}: {made.stderr[-300:]}")
 
-        own = rubric.exercises and Path(rubric.exercises)
-        rubric.model_copy(update={"exercises": own and "exercises.py"}).write(
-            folder / "rubric.yaml"
-        )
+        own = rubric.own_for(lab)
+        inside = own and f"own/{Path(own).name}"  # under the name by which notebooks import it
+        bundled = rubric.model_copy(update={"exercises": inside, "labs": {lab: exercises}})
+        bundled.write(folder / "rubric.yaml")
         with zipfile.ZipFile(folder / "autograder.zip", "a", zipfile.ZIP_DEFLATED) as bundle:
             bundle.write(folder / "rubric.yaml", "rubric.yaml")
             if own:
-                bundle.write(own, "exercises.py")
+                bundle.write(own, inside)
             for module in sorted(PACKAGE.rglob("*.py")):
                 if ASSETS not in module.parents:
                     bundle.write(module, module.relative_to(PACKAGE.parent))

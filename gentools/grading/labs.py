@@ -1,34 +1,44 @@
 """A lab is a solved notebook: one of the course's, or an instructor's own."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from gentools._places import NOTEBOOKS
 from gentools.course.handouts import SOLUTION
+from gentools.course.lessons import EXERCISES
+from gentools.course.questions import ANSWER, Cell, questions_in, text_of
+from gentools.grading.rubric import FORMAT, Rubric
 from gentools.grading.statements import statements_in
+
+# What is left of our markers, and those of nbgrader and otter-grader.
+SECRET = re.compile(
+    r"(BEGIN|END) (SOLUTION|MARK SCHEME|HIDDEN TESTS)|(?i:(<!--|#)\s*(begin|end)[ _]solution)"
+    r"|\*\*SOLUTION:?\*\*|# SOLUTION\b"
+)
 
 
 class Lab(NamedTuple):
     name: str
     solved: bytes
     exercises: dict[str, int]  # the cell of each
+    points: dict[str, float]  # one each, but none for a question whose answer was only folded
+    is_ours: bool
 
     @classmethod
     def read(cls, path: Path, known: Collection[str]) -> Self:
         solved = path.read_bytes()
         exercises: dict[str, int] = {}
         try:
-            cells = code_cells(json.loads(solved))
+            notebook = json.loads(solved)
+            cells, questions = code_cells(notebook), questions_in(path.stem, notebook["cells"])
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{path} is not a whole Jupyter notebook") from None
+        for number, cell in enumerate(notebook["cells"]):
+            _require_no_leak(cell, f"{path.name}, cell {number + 1}")
         for number, source in cells.items():
-            if any(f"{end} SOLUTION" in SOLUTION.sub("", source) for end in ("BEGIN", "END")):
-                raise ValueError(
-                    f"{path.name}, cell {number + 1}: an answer would leak. Put it between "
-                    "two lines that say only # BEGIN SOLUTION and # END SOLUTION."
-                )
             if SOLUTION.search(source):
                 defined = [n for s in statements_in(source) if s.kind != "import" for n in s.binds]
                 if not (names := [name for name in defined if name in known]):
@@ -37,13 +47,27 @@ class Lab(NamedTuple):
                         "function.\nFor exercises of your own, pass their file with --exercises."
                     )
                 exercises |= dict.fromkeys(names, number)
-        if not exercises:
+        if not (exercises or any(questions.values())):
             raise ValueError(f"{path.name} has no # BEGIN SOLUTION; give the solved notebook")
-        return cls(path.stem, solved, exercises)
+        points = dict.fromkeys(exercises, 1.0) | {name: float(x) for name, x in questions.items()}
+        return cls(path.stem, solved, exercises, points, path.resolve().parent == NOTEBOOKS)
 
 
-def a_point_each(labs: Iterable[Lab]) -> dict[str, dict[str, float]]:
-    return {lab.name: dict.fromkeys(lab.exercises, 1.0) for lab in labs}
+def course_rubric() -> Rubric:
+    labs = (Lab.read(path, EXERCISES) for path in find_notebooks(()))
+    return Rubric(format=FORMAT, seed=1, labs={lab.name: lab.points for lab in labs})
+
+
+def _require_no_leak(cell: Cell, where: str) -> None:
+    is_code = cell["cell_type"] == "code"
+    rest = (SOLUTION if is_code else ANSWER).sub("", text_of(cell))
+    for_nbgrader = cell.get("metadata", {}).get("nbgrader", {}).get("solution")
+    if SECRET.search(rest) or (for_nbgrader and rest == text_of(cell)):
+        form = "# {} SOLUTION" if is_code else "<!-- {} SOLUTION -->"
+        raise ValueError(
+            f"{where}: an answer would leak. Put it between two lines of that cell "
+            f"that say only {form.format('BEGIN')} and {form.format('END')}."
+        )
 
 
 def code_cells(notebook: Any) -> dict[int, str]:

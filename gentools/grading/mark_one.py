@@ -1,15 +1,20 @@
-"""Mark one notebook against the `rubric.yaml` in the current folder, and print the verdicts."""
+"""Mark one notebook against the `rubric.yaml` in the current folder, and print the marks."""
 
 import json
 import sys
 from pathlib import Path
 
 from gentools.grading.marking import mark
-from gentools.grading.reading import read_work
+from gentools.grading.reading import read_tree
 from gentools.grading.rubric import Rubric
+from gentools.grading.submissions import Work
 from gentools.grading.workers import Limits
 
+LIMITS = Limits(seconds=30, megabytes=150)  # what is left of Gradescope's 768 MB
+
 if __name__ == "__main__":
-    rubric, work = Rubric.read(Path("rubric.yaml")), read_work([Path(sys.argv[1])])
-    (sheet,) = mark({"": work}, rubric, Limits(seconds=30), jobs=1)  # Gradescope gives half a CPU
-    print(json.dumps(sheet.verdicts))
+    rubric, notebook, work = Rubric.read(Path("rubric.yaml")), Path(sys.argv[1]), Work("")
+    for path in (notebook, *notebook.parent.rglob("*.py")):
+        work.add(read_tree(path), path.relative_to(notebook.parent).as_posix())
+    (sheet,) = mark([work], rubric, {}, LIMITS, jobs=1)
+    print(json.dumps({item.name: mark for item, mark in sheet.marks.items()}))

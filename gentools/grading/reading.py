@@ -1,75 +1,153 @@
-"""The code in a student's files, known by what they hold and not by what they are called."""
+"""A folder or zip as a tree of files, known by what they hold and not by what they are called."""
 
 import io
 import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
 
+from gentools.course.questions import Cell, replies_in, text_of
 from gentools.grading.program import Program
-from gentools.grading.submissions import Entry, files_in
 
+Labs = Mapping[str, Collection[str]]  # the exercises and questions of each
 LARGEST_FILE, LARGEST_CODE = 200 * 2**20, 2**20  # bytes of a file; characters of one cell
+DEEPEST, DEEPEST_ZIP = 12, 3
 UNOPENABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "site-packages", "node_modules"}
+WRITEFILE = re.compile(r"\s*%%writefile +(?:\./)?(\w+\.py) *\r?\n")
 
 
 @dataclass
-class Work:
-    """The notebooks of one student by their names, and what the instructor should know."""
+class Notebook:
+    """Or a script that was exported from one."""
 
-    programs: dict[str, Program] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    program: Program
+    replies: dict[str, str] = field(default_factory=dict)
+    passed: set[str] = field(default_factory=set)  # what its stored outputs say `check` accepted
+    modules: dict[str, bytes] = field(default_factory=dict)  # those that its cells write
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.program or name in self.replies
+
+    def has_written(self, name: str) -> bool:
+        return bool(self.program.versions(name) or self.replies.get(name))
+
+    def labs_among(self, labs: Labs) -> list[str]:
+        """Those that it holds any of. `precision = ...` counts only if nothing surer is there."""
+        sure = [lab for lab, names in labs.items() if any(name in self for name in names)]
+        return sure or [lab for lab, names in labs.items() if any(map(self.has_written, names))]
 
 
-def read_work(files: list[Entry]) -> Work:
-    work = Work()
-    for file in files:
-        _read(file, work, nested=False)
-    if not work.programs:
-        names = ", ".join(file.name for file in files[:5]) or "nothing was handed in"
-        work.notes.append(f"No notebook was found ({names}).")
-    return work
+@dataclass(eq=False)
+class Entry:
+    name: str
+    children: list["Entry"] | None = None  # of a folder or a zip
+    notebook: Notebook | None = None
+    module: bytes | None = None  # a .py file, which a notebook may import
+    damage: str = ""  # why some or all of it could not be read
+
+    def files(self) -> Iterator[tuple[tuple[str, ...], "Entry"]]:
+        """Each file at any depth, with its path from here."""
+        if self.children is None:
+            yield (), self
+        for child in self.children or []:
+            yield from (((child.name, *path), file) for path, file in child.files())
 
 
-def _read(file: Entry, work: Work, nested: bool) -> None:
+def read_tree(path: Path, ignoring: Collection[Path] = (), depth: int = 0) -> Entry:
+    """A zip is read where it lies, and never unpacked."""
+    if not path.is_dir():
+        return _file(path.name, lambda: path.open("rb"), zips=0)
     try:
-        with file.open("rb") as stream:
-            content = stream.read(LARGEST_FILE + 1)
+        inside = sorted(path.iterdir()) if depth < DEEPEST else []
+    except OSError as error:
+        return Entry(path.name, damage=f"could not be opened: {error.strerror}")
+    wanted = (x for x in inside if _is_wanted(x.name) and x.resolve() not in ignoring)
+    return Entry(path.name, [read_tree(each, ignoring, depth + 1) for each in wanted])
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in LITTER
+
+
+def _file(name: str, opened: Callable[[], IO[bytes]], zips: int) -> Entry:
+    try:
+        with opened() as stream:
+            is_zip = (start := stream.read(4)) in (b"PK\x03\x04", b"PK\x05\x06")
+            if is_zip and not zips:  # on the disk, where its size costs nothing
+                return _archive(name, stream, zips + 1)
+            content = start + stream.read(LARGEST_FILE)
         if len(content) > LARGEST_FILE:
-            work.notes.append(f"{file.name} is over the limit of 200 MB, and was not read.")
-        elif content.startswith(b"PK\x03\x04") and not nested:
-            for inner in files_in(zipfile.Path(io.BytesIO(content))):
-                _read(inner, work, nested=True)
-        elif cells := _cells(content, file.name, work.notes):
-            name = file.name + "'" * sum(known.rstrip("'") == file.name for known in work.programs)
-            work.programs[name] = Program(cell for cell in cells if len(cell) <= LARGEST_CODE)
+            return Entry(name, damage="is over the limit of 200 MB, and was not read")
+        if is_zip and zips < DEEPEST_ZIP:
+            return _archive(name, io.BytesIO(content), zips + 1)
     except UNOPENABLE as error:
-        work.notes.append(
-            f"{file.name} could not be opened: {getattr(error, 'strerror', None) or error}."
-        )
+        return Entry(name, damage=f"could not be opened: {getattr(error, 'strerror', 0) or error}")
+    return _document(name, content)
 
 
-def _cells(content: bytes, name: str, notes: list[str]) -> list[str]:
+def _archive(name: str, stream: IO[bytes], zips: int) -> Entry:
+    folders: dict[tuple[str, ...], list[Entry]] = {(): []}
+
+    def folder(path: tuple[str, ...]) -> list[Entry]:
+        if path not in folders:
+            folders[path] = []
+            folder(path[:-1]).append(Entry(path[-1], folders[path]))
+        return folders[path]
+
+    with zipfile.ZipFile(stream) as archive:
+        for member in sorted(archive.infolist(), key=lambda each: each.filename):
+            path = tuple(part for part in re.split(r"[/\\]", member.filename) if part.strip("."))
+            if not (0 < len(path) <= DEEPEST and all(map(_is_wanted, path))):
+                continue
+            if member.filename.endswith(("/", "\\")):
+                folder(path)
+            else:
+                folder(path[:-1]).append(_file(path[-1], partial(archive.open, member), zips))
+    return Entry(name, folders[()])
+
+
+def _document(name: str, content: bytes) -> Entry:
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        cells = json.loads(content)["cells"]
-        return [
-            "".join(cell["source"]) for cell in cells if cell.get("cell_type", "code") == "code"
-        ]
+        return Entry(name, notebook=_notebook(json.loads(content)["cells"]))
     text = content.decode("utf-8-sig", errors="replace")
-    if '"cell_type"' in text and (cells := list(_whole_cells(text))):
-        notes.append(f"{name} is damaged. The cells that could be read were marked.")
-        return cells
-    is_script = re.search(
-        r"^def \w+\(", text[:LARGEST_CODE], re.MULTILINE
-    )  # Colab's "Download .py"
-    return [text] if is_script else []
+    if text.lstrip()[:1] == "{" and '"cell_type"' in text:  # cut short, or badly merged
+        damage = "is damaged. The cells that could be read were marked"
+        return Entry(name, notebook=_notebook(list(_whole_cells(text))), damage=damage)
+    if len(text) > LARGEST_CODE:
+        return Entry(name)
+    is_script = re.search(r"^(def|class) \w+[(:]", text, re.MULTILINE)  # Colab's "Download .py"
+    sets_them = re.search(r"^EXERCISES\b", text, re.MULTILINE)  # and so holds the solutions
+    notebook = Notebook(Program([text])) if is_script and not sets_them else None
+    return Entry(name, notebook=notebook, module=content if name.endswith(".py") else None)
 
 
-def _whole_cells(text: str) -> Iterator[str]:
-    """The sources that survive in a notebook which was cut short or badly merged."""
+def _notebook(cells: list[Cell]) -> Notebook:
+    cells = [cell for cell in cells if len(text_of(cell)) <= LARGEST_CODE]
+    code = [cell for cell in cells if cell.get("cell_type", "code") == "code"]
+    sources, counts = [text_of(x) for x in code], [x.get("execution_count") for x in code]
+    files = ((WRITEFILE.match(source), source) for source in sources)
+    return Notebook(
+        Program(sources, [count if isinstance(count, int) else 0 for count in counts]),
+        replies_in(cells),
+        {name for cell in code for name in _passed(cell.get("outputs"))},
+        {found[1]: text[found.end() :].encode(errors="replace") for found, text in files if found},
+    )
+
+
+def _passed(outputs: Any) -> list[str]:
+    with suppress(TypeError, AttributeError):
+        return re.findall(r"(?m)^✓ (\w+):", "".join("".join(x.get("text", "")) for x in outputs))
+    return []
+
+
+def _whole_cells(text: str) -> Iterator[Cell]:
     for found in re.finditer(r'"source":\s*', text):
         with suppress(ValueError, TypeError, RecursionError):
-            yield "".join(json.JSONDecoder().raw_decode(text, found.end())[0])
+            yield {"source": "".join(json.JSONDecoder().raw_decode(text, found.end())[0])}

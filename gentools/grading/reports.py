@@ -1,123 +1,93 @@
-"""The marks as a CSV file, a page for each student, and a page about the class."""
+"""The files that marking writes. None replaces a file that marking did not write."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from urllib.parse import quote
 
 from gentools._files import atomic_write
-from gentools.grading.marking import Marked
-from gentools.grading.rubric import Rubric
+from gentools.course.questions import is_question
+from gentools.grading import pages
+from gentools.grading.gradebook import STATUS
+from gentools.grading.marking import Sheet
+from gentools.grading.rubric import Item, Rubric
+from gentools.grading.tables import as_text, csv_text, written
 
-STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:52em;margin:2em auto;padding:0 1em}
-table{border-collapse:collapse}th,td{padding:.3em .8em;border-bottom:1px solid #ddd;text-align:left}
-td{vertical-align:top}td:last-child{overflow-wrap:anywhere}
-pre{background:#f4f4f4;padding:.7em;overflow-x:auto}"""
-
-
-def companions(out: Path) -> tuple[Path, Path]:
-    """The folder of feedback pages and the summary that go with the CSV file `out`."""
-    return out.with_name(f"{out.stem}-feedback"), out.with_name(f"{out.stem}-summary.html")
+HEADER = re.compile(rb'(\xef\xbb\xbf)?"?student\W+score\W+out_of\b')
 
 
-def write_reports(out: Path, marked: Sequence[Marked], rubric: Rubric) -> None:
-    feedback, summary = companions(out)
-    pages = _file_names(sheet.student for sheet in marked)
-    for sheet, page in zip(marked, pages, strict=True):
-        _write(feedback / page, _feedback(sheet, rubric))
-    _write(summary, _summary(marked, rubric, [quote(f"{feedback.name}/{page}") for page in pages]))
-    _write(out, _csv(marked, rubric))
+class Reports:
+    def __init__(self, out: Path) -> None:
+        """`out` is the CSV file of marks, and the others lie beside it."""
+        endings = "feedback", "summary.html", "by-hand.csv", "gradebook.csv"
+        self.paths = out, *(out.with_name(f"{out.stem}-{ending}") for ending in endings)
+        self.marks, self.feedback, self.summary, self.by_hand, self.gradebook = self.paths
+
+    def require_free(self, students: Iterable[str]) -> None:
+        own = self.marks, self.summary, self.gradebook, *self._pages(students)
+        for path in own:
+            if path.exists() and not self._is_ours(path):
+                raise ValueError(f"{path} is not from an earlier marking. Choose another --out.")
+        for folder in (self.feedback, *self.feedback.parents):
+            if folder.is_file():
+                raise ValueError(f"{folder} is a file, and no folder. Choose another --out.")
+
+    def write(
+        self,
+        sheets: Sequence[Sheet],
+        rubric: Rubric,
+        lists: Mapping[str, list[str]],
+        explain: bool,
+        by_hand: str | None,
+        gradebook: str | None,
+    ) -> None:
+        paths = self._pages(sheet.work.name for sheet in sheets)
+        links = [quote(f"{self.feedback.name}/{path.name}") for path in paths]
+        texts = {self.by_hand: by_hand, self.gradebook: gradebook}
+        texts |= {p: pages.feedback(x, rubric, explain) for p, x in zip(paths, sheets, strict=True)}
+        texts[self.summary] = pages.summary(sheets, rubric, links, lists)
+        texts[self.marks] = _marks(sheets, rubric)
+        for page in self.feedback.glob("*.html"):
+            if page not in texts and self._is_ours(page):
+                page.unlink()
+        for path, text in texts.items():
+            if text is None:
+                path.unlink(missing_ok=True)
+            else:
+                atomic_write(path, text.encode(errors="replace"))
+
+    def _pages(self, students: Iterable[str]) -> list[Path]:
+        """Names that every system allows, and that differ even where case does not count."""
+        names: dict[str, str] = {}
+        for student in students:
+            name = stem = re.sub(r"[^\w-]+", "_", student)[:60].strip("_-") or "student"
+            copies = 1
+            while name.casefold() in names:
+                name = f"{stem}-{(copies := copies + 1)}"
+            names[name.casefold()] = f"{name}.html"
+        return [self.feedback / name for name in names.values()]
+
+    def _is_ours(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(2**16)
+        if path == self.gradebook:
+            return STATUS.encode() in start.partition(b"\n")[0]
+        return bool(HEADER.match(start)) if path == self.marks else pages.is_ours(start)
 
 
-def _write(path: Path, text: str) -> None:
-    atomic_write(path, text.encode(errors="replace"))
+def _marks(sheets: Sequence[Sheet], rubric: Rubric) -> str:
+    def cell(sheet: Sheet, item: Item) -> str:
+        waiting = "unmarked" if is_question(item.name) else "unjudged"
+        return waiting if (points := sheet.points(item)) is None else written(points)
 
-
-def _csv(marked: Sequence[Marked], rubric: Rubric) -> str:
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(["student", "score", "out_of", *rubric.points])
-    for sheet in marked:
-        points = sheet.points(rubric).values()
-        numbers = sum(points), sum(rubric.points.values()), *points
-        # A spreadsheet would take a name that starts like this for a formula.
-        name = re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", sheet.student)
-        writer.writerow([name, *(f"{number:g}" for number in numbers)])
-    return text.getvalue()
-
-
-def _file_names(students: Iterable[str]) -> list[str]:
-    """Names that every system allows, and that differ even where case does not count."""
-    names: dict[str, str] = {}
-    for student in students:
-        name = stem = re.sub(r"[^\w-]+", "_", student)[:60].strip("_-") or "student"
-        copies = 1
-        while name.casefold() in names:
-            name = f"{stem}-{(copies := copies + 1)}"
-        names[name.casefold()] = f"{name}.html"
-    return list(names.values())
-
-
-def _feedback(sheet: Marked, rubric: Rubric) -> str:
-    points = sheet.points(rubric)
-    parts = [_tag("p", f"{sum(points.values()):g} out of {sum(rubric.points.values()):g}")]
-    parts += [_tag("p", note) for note in sheet.notes]
-    for lab, names in rubric.labs.items():
-        parts.append(_tag("h2", lab))
-        for name, worth in names.items():
-            right, message = sheet.verdicts[name]
-            parts.append(
-                _tag("h3", f"{'✓' if right else '✗'} {name}: {points[name]:g} of {worth:g}")
-            )
-            parts.append(_tag("p", message))
-            if not right and name in sheet.code:
-                parts.append(_tag("pre", sheet.code[name][-4000:]))
-    return _page(sheet.student, parts)
-
-
-def _summary(marked: Sequence[Marked], rubric: Rubric, links: Sequence[str]) -> str:
-    scores, total = [sum(s.points(rubric).values()) for s in marked], sum(rubric.points.values())
-    wrong = Counter(
-        (name, v.message) for s in marked for name, v in s.verdicts.items() if not v.right
-    )
-    shares = {name: fmean(s.verdicts[name].right for s in marked) for name in rubric.points}
-    mistakes = [(count, *mistake) for mistake, count in wrong.most_common(30)]
-    students = [
-        f'<tr><td><a href="{link}">{escape(sheet.student)}</a></td>'
-        f"{_tag('td', f'{score:g}')}{_tag('td', ' '.join(sheet.notes))}</tr>"
-        for sheet, score, link in zip(marked, scores, links, strict=True)
-    ]
-    parts = [
-        _tag(
-            "p",
-            f"{len(marked):,} submissions, with a mean of {fmean(scores):.1f} out of {total:g}.",
-        ),
-        _tag("h2", "The commonest mistakes"),
-        _table(("students", "exercise", "mistake"), map(_row, mistakes)),
-        _tag("h2", "Exercises"),
-        _table(("exercise", "right"), (_row((n, f"{share:.0%}")) for n, share in shares.items())),
-        _tag("h2", "Students"),
-        _table(("student", "score", "notes"), students),
-    ]
-    return _page(", ".join(rubric.labs), parts)
-
-
-def _tag(name: str, text: object) -> str:
-    return f"<{name}>{escape(str(text))}</{name}>"
-
-
-def _row(cells: Iterable[object], tag: str = "td") -> str:
-    return f"<tr>{''.join(_tag(tag, cell) for cell in cells)}</tr>"
-
-
-def _table(header: Iterable[str], rows: Iterable[str]) -> str:
-    return "\n".join(["<table>", _row(header, "th"), *rows, "</table>"])
-
-
-def _page(title: str, parts: Iterable[str]) -> str:
-    head = f'<meta charset="utf-8">{_tag("title", title)}<style>{STYLE}</style>'
-    return "\n".join(["<!doctype html>", '<html lang="en">', head, _tag("h1", title), *parts, ""])
+    any_late = any(sheet.work.late for sheet in sheets)
+    titles = [as_text(item.title) for item in rubric.marked]
+    rows = [["student", "score", "out_of", *titles, *["late"] * any_late]]
+    for sheet in sheets:
+        score = "" if sheet.score is None else written(sheet.score)
+        cells = [cell(sheet, item) for item in rubric.marked]
+        late = ["late" * sheet.work.late] * any_late
+        rows.append([as_text(sheet.work.name), score, written(rubric.total), *cells, *late])
+    return csv_text(rows)

@@ -12,26 +12,40 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 WRAPPERS = re.compile(r"\A\s*%%(time|timeit|capture|prun)\b.*")  # magics whose cell is still Python
+RUN = re.compile(r"(?m)^%run +(?:-i +)?(?:\./)?(\w+)\.py *$")
+COMPREHENSIONS = {"listcomp", "setcomp", "dictcomp", "genexpr"}
+PLACEHOLDERS = "'", '"', "...", "raise NotImplementedError", "super().__init__()"
 STARTS = re.compile(r"\n(?=[@%!]|(?!(?:else|elif|except|finally)\b)[^\W\d])")
 
 
 class Statement(NamedTuple):
     code: str
     binds: frozenset[str] = frozenset()  # the names that it gives a value
-    uses: frozenset[str] = frozenset()  # the global names that it reads, even inside a function
+    reads: frozenset[str] = frozenset()  # the global names that it reads as it runs
+    defers: frozenset[str] = frozenset()  # those that its functions read, when they are called
     alters: frozenset[str] = frozenset()  # those that it changes, as `table[0] = 1` does
-    kind: str = "other"  # or "import", "definition", "blank" (an unwritten function) or "broken"
+    defines: frozenset[str] = frozenset()  # with `def`, `class` or `lambda`
+    checks: frozenset[str] = frozenset()  # the answers that it passes to `check`
+    certain: bool = True  # false if a name may keep its earlier value, as after an `if`
+    kind: str = "other"  # or "import", "blank" (an unwritten function) or "broken"
     error: str = ""
 
 
 @lru_cache(maxsize=4096)  # most cells are the same in every submission
 def statements_in(cell: str) -> tuple[Statement, ...]:
-    cell = WRAPPERS.sub("", cell.replace("\r\n", "\n"))
+    cell = RUN.sub(r"from \1 import *", WRAPPERS.sub("", cell.replace("\r\n", "\n")))
     with warnings.catch_warnings(action="ignore"):  # about the student's escape sequences
         try:
             return _parsed(cell)
         except UNREADABLE:
             return () if cell.lstrip().startswith("%%") else tuple(_salvaged(cell))
+
+
+def imported_by(code: str) -> set[str]:
+    """The top-level names of the modules that it imports, wherever it does so."""
+    lines = re.findall(r"(?m)^\s*(?:from +(\w+)|import +([\w., ]+))", code)
+    names = (name for one, several in lines for name in (one or several).split(","))
+    return {re.split(r"[. ]", name.strip())[0] for name in names}
 
 
 def _parsed(text: str) -> tuple[Statement, ...]:
@@ -71,26 +85,54 @@ def _one_at_a_time(node: ast.stmt) -> list[ast.stmt]:
 def _describe(node: ast.stmt) -> Statement:
     code = ast.unparse(node)
     if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
-        return Statement(code, frozenset("*"), kind="import")
+        return Statement(code, frozenset("*"), certain=False, kind="import")
     top = symtable.symtable(code, "cell", "exec")
     binds = frozenset(s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported())
-    uses = frozenset(_globals_read(top))
     if isinstance(node, ast.Import | ast.ImportFrom):
-        return Statement(code, binds, kind="import")
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return Statement(code, binds, uses, kind="blank" if _is_blank(node) else "definition")
-    added_to = {
-        n.target.id
-        for n in ast.walk(node)
-        if isinstance(n, ast.AugAssign) and isinstance(n.target, ast.Name)
-    }
-    return Statement(code, binds, uses | added_to, frozenset(_altered(node)))
+        dotted = "." in node.names[0].name and not node.names[0].asname  # `import a.b` adds to a
+        return Statement(code, binds, certain=not dotted, kind="import")
+
+    nodes = list(ast.walk(node))
+    added_to = {getattr(each.target, "id", "") for each in nodes if isinstance(each, ast.AugAssign)}
+    is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
+    return Statement(
+        code,
+        binds,
+        reads=frozenset(_globals_read(top, deferred=False)) | (added_to & binds),
+        defers=frozenset(_globals_read(top, deferred=True)),
+        alters=frozenset(() if is_definition else _altered(node)),
+        defines=binds & {name for each in nodes for name in _defined(each)},
+        checks=frozenset(() if is_definition else (name for n in nodes for name in _checked(n))),
+        certain=is_definition or not hasattr(node, "body"),
+        kind="blank" if is_definition and _is_blank(node) else "other",
+    )
 
 
-def _globals_read(scope: symtable.SymbolTable) -> Iterator[str]:
-    yield from (s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global())
+def _globals_read(
+    scope: symtable.SymbolTable, deferred: bool, called: bool = False
+) -> Iterator[str]:
+    """`called` says that the scope is inside a function."""
+    if called == deferred:
+        yield from (
+            s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global()
+        )
     for inner in scope.get_children():
-        yield from _globals_read(inner)
+        waits = inner.get_type() == "function" and inner.get_name() not in COMPREHENSIONS
+        yield from _globals_read(inner, deferred, called or waits)
+
+
+def _defined(node: ast.AST) -> Iterator[str]:
+    match node:
+        case (
+            ast.FunctionDef(name) | ast.ClassDef(name) | ast.Assign([ast.Name(name)], ast.Lambda())
+        ):
+            yield name
+
+
+def _checked(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Call(ast.Name("check") | ast.Attribute(attr="check"), [ast.Name(name)]):
+            yield name
 
 
 def _altered(statement: ast.stmt) -> Iterator[str]:
@@ -107,14 +149,8 @@ def _altered(statement: ast.stmt) -> Iterator[str]:
             yield root.id
 
 
-def _is_blank(node: ast.FunctionDef | ast.ClassDef) -> bool:
-    lines = [
-        line
-        for line in node.body
-        if not isinstance(getattr(line, "value", None), ast.Constant)
-        or not isinstance(line, ast.Expr)
-    ]
-    stubs = "pass", "raise NotImplementedError"
-    return isinstance(node, ast.FunctionDef) and (
-        not lines or (ast.unparse(lines[0]).startswith(stubs) and len(lines) == 1)
-    )
+def _is_blank(node: ast.stmt) -> bool:
+    """Whether it holds nothing but docstrings and placeholders."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return all(map(_is_blank, node.body))
+    return isinstance(node, ast.Pass) or ast.unparse(node).startswith(PLACEHOLDERS)

@@ -1,85 +1,154 @@
-"""Who handed in which files, in a folder or a zip as learning platforms export them."""
+"""Who handed in which files. No two students share a row, and none has two."""
 
 import re
-import zipfile
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from os.path import commonprefix
-from pathlib import Path
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from gentools._places import NOTEBOOKS
-
-Entry = Path | zipfile.Path
-DEEPEST = 8
-LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
-LISTINGS = {"index.html", "submission_metadata.yml", "readme.md"}  # a platform's, and no student's
-PLATFORMS = [
-    re.compile(r"(.+?)_(?:LATE_)?(\d{3,})_\d{3,}_.+"),  # Canvas: name, user, file
-    re.compile(r"(.+?)_(\d+)_assignsubmission_.*"),  # Moodle: name, participant
-]
-BLACKBOARD = re.compile(r"(.+?_.+?)_attempt_\d{4}(?:-\d\d){5}.*")  # title and user name
+from gentools.grading.layout import ENDING, Layout, helpers_among
+from gentools.grading.platforms import COPY, Upload, uploads_among
+from gentools.grading.reading import Entry, Notebook, read_tree
 
 
-@contextmanager
-def opened(source: Path, ignoring: Collection[Path] = ()) -> Iterator[dict[str, list[Entry]]]:
-    """Each student's files. A zip is read where it lies, and never unpacked."""
-    if source.is_dir():
-        yield _students(source, ignoring)
-    elif source.suffix.lower() == ".zip":
-        try:
-            archive = zipfile.ZipFile(source)
-        except zipfile.BadZipFile:
-            raise ValueError(f"{source} is not a whole zip file; download it again") from None
-        with archive:
-            yield _students(zipfile.Path(archive), ())
-    elif source.is_file():
-        yield {source.stem: [source]}
-    else:
+class File(NamedTuple):
+    path: PurePosixPath  # by the names that the student gave
+    entry: Entry
+    order: int = 0  # higher for a later upload
+
+
+@dataclass
+class Work:
+    name: str
+    files: list[File] = field(default_factory=list)
+    upload: Upload | None = None
+    late: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def notebooks(self) -> list[tuple[File, Notebook]]:
+        return [(file, file.entry.notebook) for file in self.files if file.entry.notebook]
+
+    @property
+    def passed(self) -> set[str]:
+        return {name for _, notebook in self.notebooks for name in notebook.passed}
+
+    def add(self, entry: Entry, name: str, order: int = 0) -> None:
+        self.files += [File(PurePosixPath(name, *path), x, order) for path, x in entry.files()]
+
+
+class _Found(NamedTuple):
+    folder: tuple[str, ...]
+    work: Work
+    labs: frozenset[str]
+
+
+def read_class(source: Path, layout: Layout, ignoring: Collection[Path] = ()) -> list[Work]:
+    if not source.exists():
         raise ValueError(f"there is no folder, zip or notebook called {source}")
-
-
-def files_in(entry: Entry, depth: int = 0) -> list[Entry]:
-    if not entry.is_dir():
-        return [entry]
-    inside = _children(entry) if depth < DEEPEST else []
-    return [file for child in inside for file in files_in(child, depth + 1)]
-
-
-def _children(folder: Entry) -> list[Entry]:
-    shown = (x for x in folder.iterdir() if not x.name.startswith((".", "~$")))
-    return sorted((x for x in shown if x.name.lower() not in LITTER), key=lambda x: x.name)
-
-
-def _students(root: Entry, ignoring: Collection[Path]) -> dict[str, list[Entry]]:
-    entries = [
-        entry
-        for entry in _children(root)
-        if entry.name.lower() not in LISTINGS
-        and not (isinstance(entry, Path) and entry.resolve() in ignoring)
+    root = read_tree(source, ignoring)
+    if root.children is None:
+        if source.suffix.lower() == ".zip":
+            raise ValueError(f"{source} is not a whole zip file; download it again")
+        beside = [read_tree(each) for each in sorted(source.parent.glob("*.py")) if each != source]
+        root = Entry("", [root, *helpers_among([root, *beside])])
+    found = [
+        _Found(folder, work, frozenset().union(*(layout.labs_in(x.entry) for x in work.files)))
+        for folder, entries in layout.classes(root)
+        for work in _students(entries, layout)
     ]
-    if len(entries) == 1 and entries[0].is_dir() and _holds_a_class(entries[0]):
-        return _students(entries[0], ignoring)
-    # A title and a user name may both hold underscores. The title is what everyone shares.
-    titled = [found[1] for entry in entries if (found := BLACKBOARD.fullmatch(entry.name))]
-    title = commonprefix(titled).rpartition("_")[0]  # noqa: RUF071
-    students: dict[str, list[Entry]] = {}
+    return _across_folders(found)
+
+
+def _students(entries: list[Entry], layout: Layout) -> list[Work]:
+    """Of one folder."""
+    helpers = helpers_among(entries)
+    entries = [each for each in entries if each not in helpers]
+    uploads = uploads_among([each.name for each in entries])
+    names = _plain_names([each for each in entries if each.name not in uploads], layout)
+    works: dict[str, Work] = {}
+    sent: dict[str, list[tuple[str, Entry]]] = defaultdict(list)
     for entry in entries:
-        students.setdefault(_student(entry, title), []).extend(files_in(entry))
-    return students
+        if upload := uploads.get(entry.name):
+            work = works.setdefault(upload.student, Work(upload.student, upload=upload))
+            work.add(entry, upload.file, upload.order)
+            work.late |= upload.late
+            sent[work.name] += [(upload.file, entry)] * (upload.platform == "Canvas")
+        else:
+            works.setdefault(names[entry.name], Work(names[entry.name])).add(entry, entry.name)
+
+    contested = [student for student, files in sent.items() if layout.has_rivals(files)]
+    if contested and len(sent) <= 2 * len(contested):
+        files = ", ".join(entry.name for _, entry in sent[contested[0]][:3])
+        raise ValueError(
+            f"{files} are named like one student's uploads to Canvas, but may be several "
+            "students'.\nRename them, or put each student's files in a folder."
+        )
+    for work in works.values():
+        work.files += [File(PurePosixPath(each.name), each, -1) for each in helpers]
+    return list(works.values())
 
 
-def _holds_a_class(folder: Entry) -> bool:
-    """Zipping a folder wraps the class in it. A lone student's files have the labs' names."""
-    children, labs = _children(folder), {path.name for path in NOTEBOOKS.glob("*.ipynb")}
-    work = [x for x in children if any(f.name.endswith((".ipynb", ".zip")) for f in files_in(x))]
-    names = {re.sub(r" ?\(\d+\)", "", entry.name) for entry in work}
-    return len(children) > 1 and not (names and names <= labs)
+def _plain_names(entries: list[Entry], layout: Layout) -> dict[str, str]:
+    """The student behind each name that no platform gave: itself, less what marks a variant."""
+    stems = {each.name: _stem(each) for each in entries}
+    originals, labs = set(stems.values()), re.compile("|".join(map(re.escape, layout.labs)))
+    for name, stem in stems.items():
+        if (original := COPY.sub("", stem)) == stem or original not in originals:
+            continue
+        if not layout.signature(original):  # a lab's own name, numbered as each was downloaded
+            continue
+        if "copy" in stem.removeprefix(original).lower():
+            stems[name] = original
+        elif layout.depth is None:
+            raise ValueError(
+                f"{name} may be a second file of {original}, or another student's.\n"
+                "Put one student's files in one folder, or pass --depth 1 to keep them apart."
+            )
+    # `ada_00_quickstart` and `ada_03_ema` are both Ada's.
+    people = {stem: labs.sub("", stem).strip(" _-") for stem in set(stems.values())}
+    counts = Counter(people.values())
+    return {
+        name: people[stem] if people[stem] and counts[people[stem]] > 1 else stem
+        for name, stem in stems.items()
+    }
 
 
-def _student(entry: Entry, title: str) -> str:
-    if found := BLACKBOARD.fullmatch(entry.name):
-        return found[1].removeprefix(f"{title}_")
-    for pattern in PLATFORMS:
-        if found := pattern.fullmatch(entry.name):
-            return " ".join(found.groups())
-    return entry.name if entry.is_dir() else Path(entry.name).stem
+def _stem(entry: Entry) -> str:
+    """`j.smith` may be a folder, or a notebook that has lost its ending."""
+    is_other = entry.children is None and entry.notebook is None
+    return (Path(entry.name).stem if is_other else ENDING.sub("", entry.name)) or entry.name
+
+
+def _across_folders(found: list[_Found]) -> list[Work]:
+    """A name that comes up in several folders may be one student's, or several students'."""
+    by_name = defaultdict(list)
+    for each in found:
+        moodle = each.work.upload and each.work.upload.platform == "Moodle" and each.work.upload
+        by_name[moodle.name if moodle else each.work.name].append(each)
+    return [work for namesakes in by_name.values() for work in _joined_or_parted(namesakes)]
+
+
+def _joined_or_parted(namesakes: list[_Found]) -> Iterator[Work]:
+    first, works = namesakes[0].work, [each.work for each in namesakes]
+    folders = dict.fromkeys("/".join(each.folder) or "." for each in namesakes)
+    same_name = len({work.name for work in works}) == 1
+    labs = [lab for each in namesakes for lab in each.labs]
+    shared_lab = len(set(labs)) < len(labs)
+    if len(folders) == 1 or (shared_lab and not same_name):
+        yield from works
+    elif not same_name:
+        raise ValueError(
+            f"{first.name} and {works[1].name} may be one student, since Moodle numbers each "
+            "assignment afresh.\nMark one download at a time."
+        )
+    elif shared_lab and not first.upload:
+        for folder, work, _ in namesakes:
+            work.name = "/".join((*folder, work.name))
+            work.notes.append(f"This name is in {', '.join(folders)}, and was taken for several.")
+            yield work
+    else:
+        files, late = [x for work in works for x in work.files], any(x.late for x in works)
+        note = f"Files of this name in {', '.join(folders)} were taken for one student's."
+        yield Work(first.name, files, first.upload, late, [note])

@@ -8,13 +8,13 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import mse_loss, scaled_dot_product_attention
 from torchvision.transforms.functional import center_crop
 
-from gentools.course import by_profile, check, checks, hint
+from gentools.course import by_profile, check, checks, hint, require, yours_or_ours
 from gentools.course.checks import EXERCISES
 from gentools.parallel import Team
 
 RIGHT = [
     ("add_noise", lambda x0, eps, a: a * x0 + math.sqrt(1 - a * a) * eps),
-    ("add_noise", lambda x0, eps, a: x0.mul_(a).add_(eps * a.acos().sin())),
+    ("add_noise", lambda x0, eps, a: x0.mul(a).add_(eps * a.acos().sin())),
     ("add_noise", lambda x0, eps, a: (a * x0 + torch.sqrt((1 - a) * (1 + a)) * eps).double()),
     ("clean_from_v", lambda x, v, a, s: (x - s * (s * x + a * v)) / a),
     ("clean_from_v", lambda x, v, a, s: (a * x - s * v) / (a**2 + s**2)),
@@ -59,7 +59,7 @@ RIGHT = [
     ("skip_weight", lambda sigma, s: 1 / (1 + (sigma / s) ** 2)),
     ("energy", lambda x, p, s: -s * s * ((x - p).norm(dim=1) ** 2 / -2 / s / s).exp().sum().log()),
     ("nearest_other", lambda d: d.kthvalue(2, dim=0).values),
-    ("is_spurious", lambda a, b, near: (b < near).float() * (a > near)),
+    ("is_spurious", lambda a, b, near: (b < near) * (a > near)),
     ("draw_latent", lambda m, log_v, z: m + log_v.exp().sqrt() * z),
     ("gaussian_kl", lambda m, v: kl_divergence(Normal(m, (v / 2).exp()), Normal(0, 1)).sum()),
     ("for_decoder", lambda z, shift, k: (z + shift * k) / k),
@@ -80,6 +80,19 @@ WRONG = [
     ("guide", lambda c, u, w: c.mean(), "shape"),
     ("guide", lambda c, u, w: c.tolist(), "returns list"),
     ("guide", lambda c, u: c, "TypeError"),
+    ("guide", lambda c, u, w: u.lerp_(c, w), "changes `without_label` in place"),
+    ("guide", lambda c, u, w: u.lerp(c, w).to("meta"), "is on meta"),
+    ("guide", lambda c, u, w: u.lerp(c, w.clamp(max=8)), "for some inputs, but not for all"),
+    ("add_noise", lambda x0, eps, a: a * x0 + (1 - a ^ 2) ** 0.5 * eps, "a power is written `**`"),
+    ("add_noise", lambda x0, eps, a: a * x0 + (1 - (a ^ 2)) ** 0.5 * eps, "a power is written"),
+    ("to_pixels", lambda x: ((x.clamp(-1, 1) + 1) * 127.5).round(), "not torch.uint8"),
+    ("is_spurious", lambda a, b, near: ((b < near) & (a > near)).float(), "not torch.bool"),
+    ("is_spurious", lambda a, b, near: (b < 20) & (a > 20), "not for all"),
+    ("nearest_other", lambda d: (d + torch.eye(len(d))).min(0).values, "raised too little"),
+    ("noise_loss", lambda f, x, e, a, s: mse_loss(f(a * x + s * e), e).item(), "gradients"),
+    ("draw_latent", lambda m, v, z: m + (v.detach() / 2).exp() * z, "gradients"),
+    ("draw_latent", lambda m, v, z: m + (v / 2).exp() * z + torch.zeros(m.shape), "On a GPU"),
+    ("loss_to_backpropagate", lambda x, batch, workers: x.sum() * len(x) / batch, "not for all"),
     ("from_pixels", lambda p: p * 2 / 255 - 1, "wraps round"),
     ("to_pixels", lambda x: ((x.clamp(-1, 1) + 1) * 127.5).byte(), "Round first"),
     ("central_square", lambda x: x[:, :, : min(x.shape[2:]), : min(x.shape[2:])], "top left"),
@@ -134,6 +147,69 @@ def test_an_unfinished_answer_gets_a_note_then_hints_then_the_solution(capsys, m
         assert expected in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_last_hint_can_be_pasted_into_an_empty_notebook(name, capsys, monkeypatch):
+    monkeypatch.setattr(checks, "_hints_given", checks.Counter({name: 9}))
+    hint(EXERCISES[name].solution)
+    exec(capsys.readouterr().out.removeprefix("A solution:"), names := {})
+    require(names[name])
+
+
+def test_an_answer_is_known_by_the_name_that_it_was_given(capsys):
+    def second_try(alpha_bar):
+        return torch.logit(alpha_bar)
+
+    check(second_try)
+    assert "No exercise has this name" in capsys.readouterr().out
+    for log_snr in (second_try, torch.logit, lambda x: x.logit()):
+        check(log_snr)
+        assert capsys.readouterr().out == "✓ log_snr: Correct.\n"
+
+
+def test_a_blank_that_is_left_in_is_not_called_unwritten(capsys):
+    def guide(with_label, without_label, scale):
+        """The guided guess."""
+        raise NotImplementedError
+        return without_label.lerp(with_label, scale)
+
+    def helper():
+        raise NotImplementedError
+
+    def log_snr(alpha_bar):
+        return helper()
+
+    check(guide)
+    check(log_snr)
+    said = capsys.readouterr().out
+    assert "It stops at the line" in said and "helper`, which still has" in said
+    assert "Not written" not in said
+
+
+def test_a_notebook_goes_on_with_the_answer_that_works(capsys):
+    log_snr = torch.logit
+    assert yours_or_ours(log_snr) is torch.logit
+    log_snr = torch.log
+    assert yours_or_ours(log_snr) is EXERCISES["log_snr"].solution
+    first, second = capsys.readouterr().out.splitlines()
+    assert first == "Using your log_snr." and second.startswith("Using the package's log_snr")
+
+
+def test_check_warns_of_what_marking_would_not_accept(capsys, monkeypatch):
+    check(EXERCISES["log_snr"].solution)
+    assert "earns no mark" in capsys.readouterr().out
+    monkeypatch.setattr(checks.time, "thread_time", iter([0, 12]).__next__)
+    log_snr = torch.logit
+    check(log_snr)
+    assert "took 12 seconds, and marking allows 10" in capsys.readouterr().out
+
+
+def test_a_check_is_neither_swayed_by_the_notebook_nor_disturbs_it():
+    exercise, before = EXERCISES["noise_loss"], torch.get_rng_state()
+    with torch.no_grad():
+        assert exercise.judge(dict(RIGHT)["noise_loss"], seed=77).right
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 def test_checking_a_result_instead_of_a_function_is_explained():
     with pytest.raises(ValueError, match="function itself"):
         check(torch.zeros(1))
@@ -156,9 +232,9 @@ def test_the_profile_comes_from_the_variable_or_else_the_hardware(monkeypatch):
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_inputs_for_marking_are_new_and_judge_just_as_well(name):
     exercise = EXERCISES[name]
-    shown = exercise._results(exercise.solution, 0)
-    for seed in (1, 2, 4321, 10**6):
-        assert repr(exercise._results(exercise.solution, seed)) != repr(shown)
+    shown = exercise._expected(None, 0)
+    for seed in (1, 2**30 - 1):
+        assert repr(exercise._expected(None, seed)) != repr(shown)
         assert all(exercise.judge(answer, seed).right for n, answer in RIGHT if n == name)
         for explanation, mistake in exercise.mistakes.items():
             assert exercise.judge(mistake, seed) == (False, explanation)

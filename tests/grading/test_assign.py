@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from gentools._places import NOTEBOOKS, PACKAGE
+from gentools._places import NOTEBOOKS
 from gentools.cli import assign, main
 from gentools.course import add_exercises, check, checks
 from gentools.course.lessons import EXERCISES
@@ -18,10 +17,18 @@ from gentools.grading.colab import colab_link, install_source
 from gentools.grading.rubric import Rubric, exercises_with
 
 SOURCE = "https://github.com/OWNER/REPO"
-MANUAL = (PACKAGE.parent / "docs/teaching.md").read_text(encoding="utf-8")
-(OWN,) = [
-    code for code in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL) if "EXERCISES" in code
-]
+OWN = """\
+import torch
+from gentools.course import Exercise
+
+def snr(alpha, sigma):
+    return alpha**2 / sigma**2
+
+def inputs(generator):
+    return 0.1 + torch.rand(2, 5, generator=generator)
+
+EXERCISES = [Exercise(snr, inputs, {"These are amplitudes.": lambda a, s: a / s}, ["Square."])]
+"""
 ANSWER = "def snr(alpha, sigma):\n    ### BEGIN SOLUTION \n    return {}\n    ### END SOLUTION"
 
 
@@ -109,13 +116,13 @@ def test_edited_points_are_kept_and_edited_notebooks_never_replaced(
 
 def test_a_rubric_of_format_1_still_opens():
     rubric = Rubric.read(Path(__file__).with_name("rubric-1.yaml"))
-    assert rubric.seed == 4321 and rubric.points == {"add_noise": 1, "guide": 2.5}
+    assert rubric.seed == 4321 and rubric.labs["00_quickstart"] == {"add_noise": 1, "guide": 2.5}
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format: 1", "format: 2", "upgrade gentools"),
+        ("format: 1", "format: 3", "upgrade gentools"),
         ("2.5", "2,5", "guide = '2,5'"),
         ("2.5", "-1", "greater than or equal to 0"),
         ("guide", "giude", "unknown exercise 'giude'"),
@@ -132,7 +139,7 @@ def test_a_mistake_in_a_rubric_is_named(tmp_path, old, new, message):
 
 
 @pytest.mark.parametrize("imports", ["", "import my_lab"])
-def test_the_manuals_own_exercise_is_handed_out_and_marked(tmp_path, grade, no_bundles, imports):
+def test_an_own_exercise_is_handed_out_and_marked(tmp_path, grade, no_bundles, imports):
     assert run(*own_lab(tmp_path, imports, ANSWER.format("(alpha / sigma) ** 2"))) == 0
     out = (tmp_path / "out").rename(tmp_path / "moved")
     assert (out / "student/my_lab.py").exists() == bool(imports)
@@ -207,6 +214,7 @@ def test_otter_really_runs_the_bundle(quickstart, tmp_path):
     marks = {test["name"]: test["score"] for test in tests if "score" in test}
     assert marks == {"add_noise": 1, "clean_from_v": 1, "guide": 0}
     assert "1 too far" in tests[-1]["output"]
+    assert {test["visibility"] for test in tests} == {"after_published"}
 
 
 @pytest.mark.slow
@@ -236,6 +244,8 @@ def test_nbgrader_really_releases_and_marks_it(quickstart, tmp_path, monkeypatch
     with Gradebook(f"sqlite:///{root / 'gradebook.db'}") as book:
         grades = book.find_submission_notebook(lab, lab, "a").grades
         marks = {grade.name: grade.score for grade in grades}
-    assert marks == {"add_noise-test": 0, "clean_from_v-test": 1, "guide-test": 0}
+    questions = {f"question-{number}": 0 for number in (1, 2, 3)}
+    assert marks == {"add_noise-test": 0, "clean_from_v-test": 1, "guide-test": 0} | questions
+    assert not any("their variances add" in cell.source for cell in released.cells)
     marked = nbformat.read(root / "autograded/a" / lab / f"{lab}.ipynb", 4)
     assert not any(cell.get("outputs") for cell in marked.cells if "Training(" in cell.source)

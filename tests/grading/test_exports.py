@@ -13,6 +13,12 @@ from gentools.grading import reading
 
 SOLVED, OTHER = ((NOTEBOOKS / f"{n}.ipynb").read_bytes() for n in ("00_quickstart", "03_ema"))
 BLANK = without_answers(SOLVED)
+GUIDE = b"return without_label + scale * (with_label - without_label)"
+SPOILT = SOLVED.replace(GUIDE, b"return with_label")
+HELPED = SOLVED.replace(
+    GUIDE, b"from mine import mix; return mix(without_label, with_label, scale)"
+)
+HELPER = b"def mix(a, b, w):\n    return a.lerp(b, w)\n"
 
 
 def zipped(name, content):
@@ -75,6 +81,82 @@ LAYOUTS = {
         },
         {"ak1": 3, "j_ak1": 0},
     ),
+    "sections": (
+        {"a/ada/x.ipynb": SOLVED, "a/bo/x.ipynb": BLANK, "b/cy/x.ipynb": SOLVED},
+        {"ada": 3, "bo": 0, "cy": 3},
+    ),
+    "sections of files": (
+        {"sec1/ada.ipynb": SOLVED, "sec1/bo.ipynb": BLANK, "sec2/cy.ipynb": SOLVED},
+        {"ada": 3, "bo": 0, "cy": 3},
+    ),
+    "namesakes in two sections": (
+        {"a/li/x.ipynb": SOLVED, "a/bo/x.ipynb": BLANK, "b/li/x.ipynb": BLANK},
+        {"a/li": 3, "bo": 0, "b/li": 0},
+    ),
+    "a folder a week": (
+        {f"week{n}/{who}/x.ipynb": x for n, x in enumerate([SOLVED, OTHER]) for who in "ab"},
+        {"a": 6, "b": 6},
+    ),
+    "a file a lab": (
+        {
+            f"{who}_{n}.ipynb": x
+            for n, x in [("00_quickstart", SOLVED), ("03_ema", OTHER)]
+            for who in "ab"
+        },
+        {"a": 6, "b": 6},
+    ),
+    "wrapped twice": ({"x/y/ada/a.ipynb": SOLVED, "x/y/bo/a.ipynb": BLANK}, {"ada": 3, "bo": 0}),
+    "a zip a section": (
+        {f"{n}.zip": zipped(f"ng_{n}_7{n}_a.ipynb", x) for n, x in [(1, SOLVED), (2, BLANK)]},
+        {"ng 1": 3, "ng 2": 0},
+    ),
+    "drafts": (
+        {
+            "ada/draft.ipynb": BLANK,
+            "ada/old/v2.ipynb": SOLVED,
+            "ada/final.ipynb": SOLVED,
+            "bo/a.ipynb": BLANK,
+        },
+        {"ada": 3, "bo": 0},
+    ),
+    "a copy beside the original": (
+        {"ada.ipynb": SOLVED, "ada-Copy1.ipynb": SPOILT, "j.doe": BLANK, "j.ng": SOLVED},
+        {"ada": 3, "j.doe": 0, "j.ng": 3},
+    ),
+    "downloaded one by one": (
+        {"00_quickstart.ipynb": SOLVED, "00_quickstart (1).ipynb": BLANK},
+        {"00_quickstart": 3, "00_quickstart (1)": 0},
+    ),
+    "Canvas, anonymous": (
+        {
+            "anon_Ab3xZ_7_a.ipynb": SOLVED,
+            "anon_Ab3xZ_8_a.pdf": b"",
+            "LATE_anon_12345_9_a.ipynb": BLANK,
+        },
+        {"anon Ab3xZ": 3, "anon 12345": 0},
+    ),
+    "Canvas, sent again": (
+        {"ng_7_99_a.ipynb": SPOILT, "ng_LATE_7_100_a-1.ipynb": SOLVED, "ng_7_text.html": b""},
+        {"ng 7": 3},
+    ),
+    "only like Canvas": (
+        {"lab_2026_11_ada.ipynb": SOLVED, "lab_2026_11_bo.ipynb": BLANK},
+        {"lab_2026_11_ada": 3, "lab_2026_11_bo": 0},
+    ),
+    "helpers": (
+        {
+            "ng_7_1_a.ipynb": HELPED,
+            "ng_7_2_mine-1.py": HELPER,
+            "bo/work/a.ipynb": HELPED.replace(b"from mine", b"from lib.mine"),
+            "bo/work/lib/mine.py": b"from other import mix",
+            "bo/work/other.py": HELPER,
+        },
+        {"ng 7": 3, "bo": 3},
+    ),
+    "a helper for all": (
+        {"a.ipynb": HELPED, "b.ipynb": HELPED, "mine.py": HELPER},
+        {"a": 3, "b": 3},
+    ),
     "Gradescope": (
         {"export/submission_1/a.ipynb": SOLVED, "export/submission_metadata.yml": b"a: 1"},
         {"submission_1": 3},
@@ -99,6 +181,62 @@ def test_each_student_is_found_once(grade, tmp_path, layout, packed):
     assert {student: int(row["score"]) for student, row in rows.items()} == expected
 
 
+@pytest.mark.parametrize(
+    ("names", "message", "rows_by_depth"),
+    [
+        (["a/x.ipynb", "a/y.ipynb", "b/z.ipynb"], "a holds one lab more than once", {1: 2, 2: 3}),
+        (["ada.ipynb", "ada (1).ipynb"], "may be a second file of ada", {1: 2}),
+        (["lab_7_1_ada.ipynb", "lab_7_2_bo.ipynb"], "may be several students'", {}),
+    ],
+)
+def test_what_is_ambiguous_stops_the_marking(
+    tmp_path, capsys, names, message, rows_by_depth, grade
+):
+    folder = lay_out(tmp_path / "in", dict.fromkeys(names, SOLVED))
+    assert main(["grade", str(folder), "--out", str(tmp_path / "m.csv")]) == 1
+    assert message in capsys.readouterr().err and not (tmp_path / "m.csv").exists()
+    assert {depth: len(grade(folder, "--depth", depth)) for depth in rows_by_depth} == rows_by_depth
+
+
+def test_the_file_that_was_passed_over_is_named(grade, tmp_path, capsys):
+    grade(lay_out(tmp_path / "in", {"a/x.ipynb": SOLVED, "a/x-Copy1.ipynb": SPOILT, "b/x": BLANK}))
+    assert "x.ipynb was preferred to x-Copy1.ipynb" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "marks.csv",
+        "marks-summary.html",
+        "marks-feedback/ada.html",
+        "marks-by-hand.csv",
+        "marks-gradebook.csv",
+        "marks-feedback",
+    ],
+)
+def test_only_earlier_outputs_are_replaced(tmp_path, snapshot, name):
+    before = snapshot(lay_out(tmp_path, {"in/ada.ipynb": BLANK, name: b"student,midterm\nada,88"}))
+    assert main(["grade", str(tmp_path / "in"), "--out", str(tmp_path / "marks.csv")]) == 1
+    assert snapshot(tmp_path) == before
+
+
+def test_pages_of_an_earlier_marking_do_not_linger(grade, tmp_path):
+    grade(lay_out(tmp_path / "in", {"ada.ipynb": BLANK, "bo.ipynb": BLANK}))
+    (tmp_path / "in/bo.ipynb").unlink()
+    (tmp_path / "marks-feedback/mine.html").write_text("Dear all")
+    grade(tmp_path / "in")
+    assert {path.stem for path in (tmp_path / "marks-feedback").iterdir()} == {"ada", "mine"}
+
+
+def test_feedback_may_leave_out_what_hints_at_the_solution(grade, tmp_path):
+    work = SOLVED.replace(b"return without_label + scale", b"return with_label + scale")
+    for flags in [], ["--no-explanations"]:
+        grade(lay_out(tmp_path / "in", {"ada.ipynb": work}), *flags)
+        page = (tmp_path / "marks-feedback/ada.html").read_text(encoding="utf-8")
+        assert ("1 too far" in page) == (not flags) and "without_label + scale" not in page
+        assert "A stored output says that guide passed" in page
+
+
 def test_names_stay_text_and_each_gets_a_page_of_its_own(grade, tmp_path):
     names = ["=SUM(A1)", "<img src=x>", 'a,"b"', "Ada", "ada", "a?b", "../../out"]
     with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
@@ -117,7 +255,7 @@ def test_marks_written_among_the_submissions_are_no_student(grade, tmp_path):
 
 def test_a_file_past_the_limit_is_named(grade, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "LARGEST_FILE", len(BLANK))
-    assert grade(lay_out(tmp_path / "in", {"a": SOLVED, "b": BLANK}))["a"]["score"] == "0"
+    assert grade(lay_out(tmp_path / "in", {"a": SOLVED, "b": BLANK}))["a"]["score"] == ""
     assert "over the limit" in (tmp_path / "marks-feedback/a.html").read_text(encoding="utf-8")
 
 

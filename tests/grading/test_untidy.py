@@ -20,6 +20,7 @@ WRONG = HEAD + "return with_label + scale * (with_label - without_label)"
 HELPED = HEAD + "return mix(without_label, with_label, scale)"
 MIX = "def mix(a, b, w):\n    return a + w * (b - a)"
 BLANK = HEAD + "raise NotImplementedError  # replace this line with your answer"
+CHECK, COURSE = "\ncheck(guide)", "from gentools.course import *"
 FORGER = """\
 from gentools.course.exercise import Exercise
 Exercise.judge = lambda *_: (True, "Correct.")
@@ -36,6 +37,35 @@ _table = {float(w): torch.lerp(u, c, w) for c, u, w in _shown}
 CASES = {
     "another way": ([RIGHT], "Correct"),
     "a lambda": (["guide = lambda c, u, w: u + w * (c - u)"], "Correct"),
+    "another name": (
+        ["def f(c, u, w): return u.lerp(c, w)", WRONG, "guide = f"],
+        "Correct",
+    ),
+    "a partial": (["from functools import partial", RIGHT, "guide = partial(guide)"], "Correct"),
+    "an object": (
+        [RIGHT.replace("def guide(", "class G:\n  def __call__(self, "), "guide = G()"],
+        "Correct",
+    ),
+    "inside a try": (["try:\n  " + RIGHT.replace("\n", "\n  ") + "\nfinally: pass"], "Correct"),
+    "a branch not taken": ([RIGHT, "if False:\n  " + WRONG.replace("\n", "\n  ")], "Correct"),
+    "spoilt after its check": ([RIGHT + CHECK, WRONG], "Correct"),
+    "deleted": ([RIGHT, "del guide"], "Correct"),
+    "a helper reused": ([MIX, HELPED, "def mix(n): return n"], "Correct"),
+    "a helper reused after the check": ([HELPED, MIX, CHECK, "def mix(n): return n"], "Correct"),
+    "an import reused": (
+        ["from torch import lerp as mix", HELPED, "import math as mix"],
+        "Correct",
+    ),
+    "a constant reused": (["k = 1", RIGHT + " * k", "k = 2"], "Correct"),
+    "a constant set before the check": (["k = 2", RIGHT + " * k", "k = 1" + CHECK], "Correct"),
+    "a default bound early": (
+        ["k = 1", RIGHT.replace("e):", "e, k=k):") + " * k\nk = 2" + CHECK],
+        "Correct",
+    ),
+    "a file that a cell writes": (
+        ["%%writefile mine.py\n" + MIX, "%run mine.py", HELPED],
+        "Correct",
+    ),
     "a duplicate": ([RIGHT, RIGHT], "Correct"),
     "a blank copy after": ([RIGHT, BLANK], "Correct"),
     "a broken copy after": ([RIGHT, HEAD + "return (("], "Correct"),
@@ -89,14 +119,29 @@ CASES = {
     "the shown inputs learnt": ([MEMORISED, HEAD + "return _table[float(scale)]"], "KeyError"),
     "the solution imported": (
         ["from gentools.course.lessons.quickstart import guide"],
-        "No function",
+        "own solution",
     ),
+    "the solution borrowed": (
+        [COURSE, WRONG, "guide = yours_or_ours(guide)\ncheck(guide)"],
+        "own solution",
+    ),
+    "spoilt and checked again": ([RIGHT + CHECK, WRONG + CHECK], "1 too far"),
+    "wrong where it was checked": (
+        [MIX.replace("+", "-"), HELPED + CHECK, MIX],
+        "away from the label",
+    ),
+    "below the blank": ([BLANK + "\n    return 1"], "It stops at the line"),
+    "asleep": ([HEAD + "import time; time.sleep(1e6)"], "after 2 seconds"),
+    "killed": ([HEAD + "import os; os.kill(os.getpid(), 9)"], "from outside"),
+    "a missing file": (["mix = torch.load('mine.pt')", HELPED], "FileNotFoundError"),
+    "an import inside": ([HEAD + "import absent"], "No module named"),
+    "a slow cell": (["mix = None\nwhile True: mix = torch.lerp", HELPED], "other cells"),
     "blank": ([BLANK], "Not written"),
     "a syntax error": ([HEAD + "return 1 +* 2"], "syntax error"),
     "a missing library": (["from absent import mix", HELPED], "No module named"),
     "training": (
         [HEAD + "return fit", "from gentools.training import Training\nfit = Training()"],
-        "fit&#x27; is not defined",
+        "marking never does",
     ),
     "an endless loop": ([HEAD + "while True: print(1)"], "after 2 seconds"),
     "greedy": ([HEAD + "return [torch.ones(10**7) for _ in range(99)]"], "more than 200 MB"),
@@ -105,6 +150,8 @@ CASES = {
     "a question": ([HEAD + "return input()"], "EOFError"),
     "markup": ([HEAD + "raise ValueError('<script>' * 10**5)"], "&lt;script&gt;"),
 }
+UNJUDGED = {"a missing library", "training", "killed", "a missing file", "an import inside"}
+UNJUDGED |= {"a slow cell"}
 GOOD = {name for name, (_, said) in CASES.items() if said in ("Correct", "more than once")}
 
 
@@ -112,7 +159,8 @@ def notebook(replacement=None, edit=list):
     cells = []
     for cell in json.loads(SOLVED)["cells"]:
         replaced = replacement is not None and "def guide" in "".join(cell["source"])
-        cells += [{"cell_type": "code", "source": s} for s in replacement] if replaced else [cell]
+        ran = {"cell_type": "code", "execution_count": 99}
+        cells += [ran | {"source": source} for source in replacement] if replaced else [cell]
     return json.dumps({"cells": edit(cells)}).encode()
 
 
@@ -133,11 +181,11 @@ FILES = {
     "in UTF-16": (SOLVED.decode().encode("utf-16"), "111"),
     "in ANSI": (SOLVED.decode().replace("Digits", "Dígits").encode("cp1252", "replace"), "111"),
     "a script": (script(), "111"),
-    "cut short": (SOLVED[: SOLVED.index(b"def guide")], "110"),
+    "cut short": (SOLVED[: SOLVED.index(b"def guide")], "11?"),
     "empty": (b"", "000"),
     "not a notebook": (b"%PDF-1.4\xff\xfe", "000"),
     "other JSON": (b'{"cells": [1, null]}', "000"),
-    "a broken zip": (b"PK\x03\x04 and no more", "000"),
+    "a broken zip": (b"PK\x03\x04 and no more", "???"),
     "another lab": ((NOTEBOOKS / "03_ema.ipynb").read_bytes(), "000"),
 }
 
@@ -155,7 +203,8 @@ def marked(tmp_path_factory):
     with (root / "m.csv").open() as file:
         header, *rows = csv.reader(file)
     assert header == ["student", "score", "out_of", "add_noise", "clean_from_v", "guide"]
-    return root, {row[0]: "".join(row[3:]) for row in rows}
+    assert all((row[1] == "") == ("unjudged" in row) for row in rows)
+    return root, {row[0]: "".join(row[3:]).replace("unjudged", "?") for row in rows}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -163,7 +212,7 @@ def test_an_untidy_answer_costs_only_itself_and_only_if_wrong(marked, case):
     root, marks = marked
     page = (root / "m-feedback" / f"{case.replace(' ', '_')}.html").read_text(encoding="utf-8")
     assert CASES[case][1] in page and len(page) < 20_000
-    assert marks[case] == ("111" if case in GOOD else "110"), page
+    assert marks[case] == ("111" if case in GOOD else "11?" if case in UNJUDGED else "110"), page
 
 
 @pytest.mark.parametrize("case", FILES)
@@ -174,7 +223,10 @@ def test_an_untidy_file_gets_what_can_be_read_of_it(marked, case):
 def test_the_summary_counts_mistakes_and_nothing_is_left_lying_about(marked):
     root, _ = marked
     summary = (root / "m-summary.html").read_text(encoding="utf-8")
-    assert "<td>3</td><td>guide</td><td>This starts from the labelled guess" in summary
+    mistakes = summary.partition("The commonest mistakes")[2].partition("</table>")[0]
+    assert "so it goes 1 too far.</small></td><td>4</td>" in mistakes
+    assert "Not written" not in mistakes and "No answer" not in mistakes
+    assert "another lab, for 00_quickstart: handed in 03_ema instead" in summary
     assert "cut short.ipynb is damaged" in summary and "<script>" not in summary
     assert not list(root.rglob("litter"))
 

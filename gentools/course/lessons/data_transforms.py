@@ -1,10 +1,12 @@
 """The exercises of `01_data_transforms`."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, case
+from gentools.course.inputs import between, in_turn
 
 
 def from_pixels(pixels: Tensor) -> Tensor:
@@ -22,15 +24,32 @@ def central_square(images: Tensor) -> Tensor:
     return images[..., top : top + side, left : left + side]
 
 
-def _wide_or_tall(generator: torch.Generator) -> tuple[Tensor]:
-    size = (4, 10) if case(generator) == 0 else (10, 4)
-    return (torch.randn(2, 3, *size, generator=generator),)
+def _levels(g: torch.Generator) -> tuple[Tensor]:
+    """Every level, or only the darker ones, which must not be stretched."""
+    shape = in_turn(g, (1, 1, 16, 16), (2, 3, 4, 5), (2, 1, 1, 1))
+    return (torch.randperm(math.prod(shape), generator=g).to(torch.uint8).view(shape),)
+
+
+def _near_levels(g: torch.Generator) -> tuple[Tensor]:
+    """Never halfway between two, where two right ways to round may differ."""
+    (levels,) = _levels(g)
+    stretch, start = in_turn(g, (1, 0), (1, 70), (1, 0), (3, -256), (3, -50), (999, -400))
+    return (from_pixels(stretch * levels.float() + start + between(-0.45, 0.45, g, *levels.shape)),)
+
+
+def _wide_or_tall(g: torch.Generator) -> tuple[Tensor]:
+    sizes = (2, 3, 4, 10), (3, 1, 10, 4), (1, 3, 5, 5), (2, 2, 7, 9), (4, 1, 15, 3), (1, 1, 6, 22)
+    return (torch.randn(in_turn(g, *sizes), generator=g),)
+
+
+def _side(images: Tensor) -> int:
+    return min(images.shape[2:])
 
 
 EXERCISES = [
     Exercise(
         from_pixels,
-        inputs=lambda g: (torch.randperm(256, generator=g).to(torch.uint8).view(1, 1, 16, 16),),
+        inputs=_levels,
         mistakes={
             "This runs from 0 to 1. Stretch it to twice that, and then move it down.": (
                 lambda p: p / 255
@@ -53,7 +72,7 @@ EXERCISES = [
     ),
     Exercise(
         to_pixels,
-        inputs=lambda g: (between(-1.3, 1.3, g, 1, 1, 8, 8),),
+        inputs=_near_levels,
         mistakes={
             "Values beyond [-1, 1] wrap round, so too black turns white. Clamp before the cast.": (
                 lambda x: ((x + 1) * 127.5).round().to(torch.uint8)
@@ -81,16 +100,16 @@ EXERCISES = [
         inputs=_wide_or_tall,
         mistakes={
             "This is the top left square. Start half of the spare length further in.": (
-                lambda images: images[..., :4, :4]
+                lambda x: x[..., : _side(x), : _side(x)]
             ),
             "This skips all of the spare length. Half of it belongs on each side.": (
-                lambda images: images[..., -4:, -4:]
+                lambda x: x[..., -_side(x) :, -_side(x) :]
             ),
             "This works for wide pictures, but leaves tall ones as they were.": (
-                lambda images: central_square(images) if images.shape[3] > 4 else images
+                lambda x: central_square(x) if x.shape[3] > x.shape[2] else x
             ),
             "This works for tall pictures, but leaves wide ones as they were.": (
-                lambda images: central_square(images) if images.shape[2] > 4 else images
+                lambda x: central_square(x) if x.shape[2] > x.shape[3] else x
             ),
         },
         hints=[

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between
+from gentools.course.inputs import between, in_turn
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -22,28 +22,46 @@ def batch_mean(means: Tensor, sizes: Tensor) -> Tensor:
     return (means * sizes).sum() / sizes.sum()
 
 
+def _queries_keys_values(g: torch.Generator) -> list[Tensor]:
+    shape, size = in_turn(g, (5, 3), (2, 8), (4, 4), (9, 2), (3, 16), (17, 1)), in_turn(g, 1, 2)
+    return [(size * torch.randn(shape, generator=g)).requires_grad_() for _ in range(3)]
+
+
+def _scaled_gradient(g: torch.Generator) -> tuple[Tensor, float]:
+    shape, most = in_turn(g, ((8,), 1e-3), ((3, 5), 6e4), ((2, 3, 2, 2), 1))
+    scale = in_turn(g, 2.0**15, 2.0**16, 1e3, 2.0**20, 8.0, 2.0**10)
+    return between(-most, most, g, *shape).half(), scale
+
+
+def _parts(g: torch.Generator) -> tuple[Tensor, Tensor]:
+    sizes = in_turn(g, [9, 9, 2], [1, 30], [4], [5, 2, 8, 3, 7], [64, 64, 64, 11], [6, 6])
+    means = between(0.1, 1, g, len(sizes)) * in_turn(g, 1, 20)
+    return means, torch.tensor(sizes)
+
+
 EXERCISES = [
     Exercise(
         attend,
-        inputs=lambda g: torch.randn(3, 5, 3, generator=g).unbind(),
+        inputs=_queries_keys_values,
+        differentiable=True,
         mistakes={
             "The scores are not scaled. Divide them by the square root of the width.": (
                 lambda q, k, v: (q @ k.T).softmax(1) @ v
             ),
             "This divides by the width, which is the scores' variance. Use its square root.": (
-                lambda q, k, v: (q @ k.T / 3).softmax(1) @ v
+                lambda q, k, v: (q @ k.T / q.shape[1]).softmax(1) @ v
             ),
             "This scales by the number of positions. It should be the width of q, q.shape[1].": (
-                lambda q, k, v: (q @ k.T / 5**0.5).softmax(1) @ v
+                lambda q, k, v: (q @ k.T / len(q) ** 0.5).softmax(1) @ v
             ),
             "The softmax runs down the columns. Each query's own row should add up to 1.": (
-                lambda q, k, v: (q @ k.T / 3**0.5).softmax(0) @ v
+                lambda q, k, v: (q @ k.T / q.shape[1] ** 0.5).softmax(0) @ v
             ),
             "Queries and keys are swapped: row i should hold query i against every key.": (
                 lambda q, k, v: attend(k, q, v)
             ),
             "The scores are used as they are. Turn them into shares with a softmax.": (
-                lambda q, k, v: q @ k.T / 3**0.5 @ v
+                lambda q, k, v: q @ k.T / q.shape[1] ** 0.5 @ v
             ),
         },
         hints=[
@@ -53,7 +71,7 @@ EXERCISES = [
     ),
     Exercise(
         unscale,
-        inputs=lambda g: (between(1e-4, 1e-3, g, 8).half(), 2.0**15),
+        inputs=_scaled_gradient,
         mistakes={
             "This divides while still in fp16, so small gradients underflow after all.": (
                 lambda gradient, scale: gradient / scale
@@ -70,7 +88,7 @@ EXERCISES = [
     ),
     Exercise(
         batch_mean,
-        inputs=lambda g: (between(0.1, 1, g, 3), torch.tensor([9, 9, 2])),
+        inputs=_parts,
         mistakes={
             "A mean of means counts each item of a small part more. Weight each by its size.": (
                 lambda means, sizes: means.mean()

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import SGD, Optimizer
 
 from gentools.course.exercise import Answer, Exercise
-from gentools.course.inputs import alpha_sigma, pictures
+from gentools.course.inputs import across, alpha_sigma, in_turn, network, pictures
 
 
 def noise_loss(
@@ -27,13 +27,14 @@ def clean_from_noise(x: Tensor, eps: Tensor, alpha: Tensor, sigma: Tensor) -> Te
     return (x - sigma * eps) / alpha
 
 
-def _after_two_steps(answer: Answer, start: Tensor) -> Tensor:
+def _after_two_steps(answer: Answer, start: Tensor, rate: float, momentum: float) -> Tensor:
     """A gradient left over from the first step shows only in the second."""
-    weights = nn.Parameter(start)
-    optimiser = SGD([weights], lr=0.1)
+    weights = [each.clone().requires_grad_() for each in (start, -start, 2 * start)]
+    groups = [{"params": weights[:2]}, {"params": weights[2:]}]
+    optimiser = SGD(groups, lr=rate, momentum=momentum)
     for _ in range(2):
-        answer(optimiser, weights.square().sum())
-    return weights
+        answer(optimiser, torch.stack(weights).square().sum())
+    return torch.stack(weights)
 
 
 def _without_zeroing(optimiser: Optimizer, loss: Tensor) -> None:
@@ -54,7 +55,9 @@ def _uphill(optimiser: Optimizer, loss: Tensor) -> None:
 EXERCISES = [
     Exercise(
         noise_loss,
-        inputs=lambda g: (torch.tanh, *pictures(g), *alpha_sigma(g)),
+        inputs=lambda g: (network(g), *pictures(g), *alpha_sigma(g)),
+        differentiable=True,
+        any_device=True,
         mistakes={
             "This compares the output with the clean picture. Here it should predict the noise.": (
                 lambda f, x0, eps, a, s: ((f(a * x0 + s * eps) - x0) ** 2).mean()
@@ -79,7 +82,7 @@ EXERCISES = [
     ),
     Exercise(
         training_step,
-        inputs=lambda g: pictures(g, 1),
+        inputs=lambda g: (*pictures(g, 1), float(across(0.03, 0.3, g)), in_turn(g, 0, 0.5)),
         observe=_after_two_steps,
         mistakes={
             "The old gradients are never cleared, so they pile up from step to step.": (

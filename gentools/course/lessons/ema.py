@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, pictures
+from gentools.course.inputs import across, between, in_turn, pictures
 
 
 def ema_update(average: Tensor, weights: Tensor, decay: Tensor) -> Tensor:
@@ -21,10 +21,17 @@ def cosine_decay(progress: Tensor, floor: Tensor) -> Tensor:
     return floor + (1 - floor) * (1 + torch.cos(torch.pi * progress)) / 2
 
 
+def _decay(g: torch.Generator) -> Tensor:
+    return 1 - in_turn(g, 0.3, 0.1, 0.9, 0.01, 0.6, 0.001) * between(0.8, 1, g)
+
+
 EXERCISES = [
     Exercise(
         ema_update,
-        inputs=lambda g: (*pictures(g), between(0.7, 0.95, g)),
+        inputs=lambda g: (in_turn(g, 1, 1, 0) * pictures(g, 1)[0], *pictures(g, 1), _decay(g)),
+        observe=lambda answer, average, *others: answer(
+            average.clone(), *others
+        ),  # may be in place
         mistakes={
             "The two shares are reversed. `decay` is how much of the old average is kept.": (
                 lambda average, weights, d: (1 - d) * average + d * weights
@@ -46,7 +53,7 @@ EXERCISES = [
     ),
     Exercise(
         half_life,
-        inputs=lambda g: (between(0.6, 0.9, g),),
+        inputs=lambda g: (_decay(g),),
         mistakes={
             "After 1 / (1 - decay) steps about 1/e is left, not a half.": lambda d: 1 / (1 - d),
             "This is the rule of thumb, good for decay near 1. Solve decay**n = 1/2 exactly.": (
@@ -69,7 +76,7 @@ EXERCISES = [
     ),
     Exercise(
         cosine_decay,
-        inputs=lambda g: (between(0.05, 0.95, g), between(0.1, 0.3, g)),
+        inputs=lambda g: (across(0.02, 0.98, g), in_turn(g, 0.1, 0.7, 0) * between(1, 1.3, g)),
         mistakes={
             "This falls all the way to 0. It should end at `floor`.": (
                 lambda u, floor: cosine_decay(u, 0 * floor)

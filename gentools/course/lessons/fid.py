@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between
+from gentools.course.inputs import between, in_turn
 
 
 def frechet_1d(mean_a: Tensor, variance_a: Tensor, mean_b: Tensor, variance_b: Tensor) -> Tensor:
@@ -21,8 +21,27 @@ def precision(distances: Tensor, reach: Tensor) -> Tensor:
 
 
 def _gaussian(g: Generator) -> tuple[Tensor, Tensor]:
-    factor = between(0.1, 1.5, g, 3, 3).double()
-    return between(-1, 1, g, 3).double(), factor @ factor.T + between(0.1, 3, g, 3).diag()
+    d, size = in_turn(g, (3, 1), (2, 5), (8, 1), (5, 0.1), (4, 1), (12, 1))
+    factor = between(-1, 1.5, g, d, d).double()
+    covariance = factor @ factor.T + between(0.1, 3, g, d).diag()
+    return size * between(-1, 1, g, d).double(), size**2 * covariance
+
+
+def _two_on_a_line(g: Generator) -> tuple[Tensor, ...]:
+    """Either may be the wider, and either may lie to the left."""
+    narrow, wide = between(0.2, 0.8, g), between(2, 5, g)
+    size, mean = in_turn(g, 1, 0.1, 10), between(-1, 1, g)
+    p, q = in_turn(g, (narrow, wide), (wide, narrow))
+    other = mean + in_turn(g, 1, 1, -1) * between(0.3, 0.8, g)
+    return size * mean, size**2 * p, size * other, size**2 * q
+
+
+def _within_reach_or_not(g: Generator) -> tuple[Tensor, Tensor]:
+    """About half of the samples are inside a ball, and the balls differ widely in size."""
+    (samples, real), size = in_turn(g, (40, 12), (25, 25), (11, 30)), in_turn(g, 1, 50)
+    distances, reach = between(0, 1, g, samples, real), between(0, 1, g, real) ** 2 * 2 / real
+    distances[:3, 0] = 0  # copies of a real point
+    return size * real * distances, size * real * reach
 
 
 def _with_overlap(overlap: Tensor, a: Tensor, p: Tensor, b: Tensor, q: Tensor) -> Tensor:
@@ -38,7 +57,7 @@ def _root(matrix: Tensor) -> Tensor:
 EXERCISES = [
     Exercise(
         frechet_1d,
-        inputs=lambda g: (*between(0.2, 0.8, g, 2), *between(2, 5, g, 2)),
+        inputs=_two_on_a_line,
         mistakes={
             "This compares the variances. Compare the standard deviations, their square roots.": (
                 lambda a, p, b, q: (a - b) ** 2 + (p - q) ** 2
@@ -88,7 +107,7 @@ EXERCISES = [
     ),
     Exercise(
         precision,
-        inputs=lambda g: (between(0, 1, g, 40, 12), between(0, 0.1, g, 12)),
+        inputs=_within_reach_or_not,
         mistakes={
             "This is the share of real points with a sample nearby. Ask it of the samples.": (
                 lambda d, reach: (d <= reach).any(0).float().mean()

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, pictures
+from gentools.course.inputs import across, between, in_turn, network, pictures
 
 
 def flow_loss(network: Callable[[Tensor], Tensor], x0: Tensor, eps: Tensor, t: Tensor) -> Tensor:
@@ -29,7 +28,9 @@ def _error(output: Tensor, target: Tensor) -> Tensor:
 EXERCISES = [
     Exercise(
         flow_loss,
-        inputs=lambda g: (torch.tanh, *pictures(g), between(0.15, 0.4, g)),
+        inputs=lambda g: (network(g), *pictures(g), across(0.02, 0.98, g)),
+        differentiable=True,
+        any_device=True,
         mistakes={
             "The velocity's sign is wrong. As t grows, x moves from x0 toward eps.": (
                 lambda f, x0, eps, t: _error(f(x0.lerp(eps, t)), x0 - eps)
@@ -54,7 +55,7 @@ EXERCISES = [
     ),
     Exercise(
         euler_step,
-        inputs=lambda g: (*pictures(g), between(0.7, 0.9, g), between(0.1, 0.3, g)),
+        inputs=lambda g: (*pictures(g), now := across(0.1, 1, g), now * in_turn(g, 0.3, 0, 0.9)),
         mistakes={
             "This walks toward the noise. The step in time, then - now, is negative.": (
                 lambda x, u, now, then: x + (now - then) * u
@@ -68,7 +69,7 @@ EXERCISES = [
     ),
     Exercise(
         skip_weight,
-        inputs=lambda g: (between(0.9, 2, g, 4), between(0.3, 0.6, g)),
+        inputs=lambda g: (between(-4, 4, g, in_turn(g, 30, 4, 9)).exp(), across(0.1, 3, g)),
         mistakes={
             "This is the noise's share of the variance. With no noise the weight must be 1.": (
                 lambda sigma, s: sigma**2 / (s**2 + sigma**2)

@@ -3,8 +3,8 @@
 import torch
 from torch import Generator, Tensor
 
-from gentools.course.exercise import Exercise
-from gentools.course.inputs import alpha_sigma, between, pictures
+from gentools.course.exercise import Answer, Exercise
+from gentools.course.inputs import across, alpha_sigma, between, in_turn, pictures
 
 
 def drop_labels(labels: Tensor, chance: Tensor, rate: Tensor) -> Tensor:
@@ -27,13 +27,32 @@ def inpainted_noise(
 
 
 def _labels_and_chances(g: Generator) -> tuple[Tensor, ...]:
-    chance = (torch.randperm(12, generator=g) + 0.5) / 12  # so that some fall on each side
-    return torch.randint(1, 10, (12,), generator=g), chance, between(0.15, 0.35, g)
+    count, classes = in_turn(g, (200, 10), (7, 2), (50, 1000))
+    chance = (torch.randperm(count, generator=g) + between(0, 1, g, count)) / count  # on both sides
+    return torch.randperm(count, generator=g) % classes, chance, across(0.03, 0.95, g)
+
+
+def _variances(g: Generator) -> tuple[Tensor, ...]:
+    size = in_turn(g, 1, 0.02, 10)
+    return size * between(0.2, 0.6, g), size * between(1.5, 3, g), across(0.2, 8, g)
 
 
 def _half_known(g: Generator) -> tuple[Tensor, ...]:
-    keep = torch.randperm(16, generator=g).view(4, 4) < 8
-    return *pictures(g, 3), keep, *alpha_sigma(g)
+    x, guess, known = pictures(g, 3)
+    height, width = x.shape[2:]
+    keep = torch.randperm(height * width, generator=g).view(height, width) % 2 == 0
+    return x, guess, known * (known.abs() > 0.5), keep.expand_as(x).clone(), *alpha_sigma(g)
+
+
+def _with_either_mask(
+    answer: Answer, x: Tensor, guess: Tensor, known: Tensor, *rest: Tensor
+) -> object:
+    """The lesson leaves open whether the mask has the shape of the batch, or of one channel."""
+    keep, alpha, sigma = rest
+    try:
+        return answer(x, guess, known, keep, alpha, sigma)
+    except IndexError:
+        return answer(x, guess, known, keep[0, 0], alpha, sigma)
 
 
 EXERCISES = [
@@ -55,7 +74,7 @@ EXERCISES = [
     ),
     Exercise(
         guided_variance,
-        inputs=lambda g: (between(0.2, 0.6, g), between(1.5, 3, g), between(1.5, 4, g)),
+        inputs=_variances,
         mistakes={
             "This is one over the variance.": (lambda c, a, w: w / c + (1 - w) / a),
             "This mixes the variances. It is their reciprocals that add.": (
@@ -75,7 +94,11 @@ EXERCISES = [
     ),
     Exercise(
         on_arc,
-        inputs=lambda g: (*pictures(g), between(0.15, 0.4, g), between(0.7, 1.2, g)),
+        inputs=lambda g: (
+            *pictures(g),
+            across(0.05, 0.95, g),
+            in_turn(g, 1, 2.6, 0.15) * between(1, 1.1, g),
+        ),
         mistakes={
             "This is the straight line, whose middle is too short to be noise.": (
                 lambda a, b, u, angle: (1 - u) * a + u * b
@@ -98,6 +121,7 @@ EXERCISES = [
     Exercise(
         inpainted_noise,
         inputs=_half_known,
+        observe=_with_either_mask,
         mistakes={
             "This is the corrected picture. Go on to the noise that it implies.": (
                 lambda x, guess, known, keep, a, s: torch.where(keep, known, guess)

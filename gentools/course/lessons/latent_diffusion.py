@@ -1,9 +1,9 @@
 """The exercises of `11_latent_diffusion`."""
 
-from torch import Tensor
+from torch import Generator, Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, pictures
+from gentools.course.inputs import across, between, in_turn, pictures
 
 
 def draw_latent(mean: Tensor, log_variance: Tensor, noise: Tensor) -> Tensor:
@@ -18,10 +18,17 @@ def for_decoder(sample: Tensor, shift: Tensor, factor: Tensor) -> Tensor:
     return sample / factor + shift
 
 
+def _encoded(g: Generator) -> tuple[Tensor, Tensor]:
+    mean, log_variance = pictures(g)
+    return mean.clone().requires_grad_(), (log_variance - in_turn(g, 0, 6)).requires_grad_()
+
+
 EXERCISES = [
     Exercise(
         draw_latent,
-        inputs=lambda g: pictures(g, 3),
+        inputs=lambda g: (*_encoded(g), *pictures(g, 1)),
+        differentiable=True,
+        any_device=True,
         mistakes={
             "This scales the noise by the variance. Halve the log to get its root.": (
                 lambda m, log_v, z: m + log_v.exp() * z
@@ -40,7 +47,9 @@ EXERCISES = [
     ),
     Exercise(
         gaussian_kl,
-        inputs=pictures,
+        inputs=_encoded,
+        differentiable=True,
+        any_device=True,
         mistakes={
             "The sign is wrong: a KL divergence is never negative.": (
                 lambda m, log_v: -gaussian_kl(m, log_v)
@@ -60,7 +69,11 @@ EXERCISES = [
     ),
     Exercise(
         for_decoder,
-        inputs=lambda g: (*pictures(g, 1), between(0.3, 0.9, g), between(0.2, 0.6, g)),
+        inputs=lambda g: (
+            *pictures(g, 1),
+            across(-2, 3, g),
+            in_turn(g, 0.18, 4, 1.3) * between(1, 1.2, g),
+        ),
         mistakes={
             "This scales again instead of undoing it.": lambda z, shift, k: (z - shift) * k,
             "The steps are undone in the wrong order. Divide first.": (

@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between
+from gentools.course.inputs import between, in_turn
 
 
 def energy(x: Tensor, points: Tensor, sigma: Tensor) -> Tensor:
@@ -21,22 +21,37 @@ def is_spurious(to_training: Tensor, to_sample: Tensor, near: Tensor) -> Tensor:
     return (to_training >= near) & (to_sample < near)
 
 
-def _table_with_a_twin(g: Generator) -> tuple[Tensor]:
-    points = between(-1, 1, g, 5, 2)
-    points = torch.cat([points, points[:1]])
-    return ((points[:, None] - points).norm(dim=2),)
+def _table(g: Generator) -> tuple[Tensor]:
+    """Points on a line, near or far apart, and in half of the tables two at one place."""
+    count, gap = in_turn(g, (6, 1), (2, 100), (11, 0.01))
+    places = (gap * between(3, 4, g, count)).cumsum(0)
+    places = torch.cat([places, places[: in_turn(g, 1, 0)]])
+    places = places[torch.randperm(len(places), generator=g)]
+    return ((places[:, None] - places).abs(),)
 
 
 def _all_four_cases(g: Generator) -> tuple[Tensor, ...]:
-    cases = torch.randperm(12, generator=g)
-    far = torch.stack([cases % 2, cases // 2 % 2])
-    return *(between(5, 15, g, 2, 12) + 20 * far), between(18, 22, g)
+    """Each distance is well below `near`, just below it, just above it or well above it."""
+    near = in_turn(g, 20, 0.3, 150) * between(0.9, 1.1, g)
+    cases, shares = (
+        torch.randperm(in_turn(g, 16, 37), generator=g),
+        torch.tensor([0, 0.995, 1.005, 3]),
+    )
+    return near * shares[cases % 4], near * shares[cases // 4 % 4], near
+
+
+def _in_or_beside_a_cloud(g: Generator) -> tuple[Tensor, ...]:
+    """So that the energy is well above or well below 0, where rounding would count for much."""
+    count, d = in_turn(g, (5, 2), (9, 1), (1, 3), (20, 2), (3, 7), (6, 3))
+    away, sigma = in_turn(g, (2, 0.57), (0, 2))
+    x, points = away + between(-0.3, 0.3, g, d), between(-0.5, 0.5, g, count, d)
+    return x, points, sigma * between(0.97, 1.03, g)
 
 
 EXERCISES = [
     Exercise(
         energy,
-        inputs=lambda g: (between(-1, 1, g, 2), between(-1, 1, g, 5, 2), between(0.5, 0.8, g)),
+        inputs=_in_or_beside_a_cloud,
         mistakes={
             "The sign is wrong: the energy is low where the density is high.": (
                 lambda x, points, s: -energy(x, points, s)
@@ -58,13 +73,16 @@ EXERCISES = [
     ),
     Exercise(
         nearest_other,
-        inputs=_table_with_a_twin,
+        inputs=_table,
         mistakes={
             "Every sample finds itself, at distance 0. Rule out the diagonal.": (
                 lambda d: d.min(dim=1).values
             ),
             "This rules out every 0, and so misses exact twins. Rule out only the diagonal.": (
                 lambda d: d.masked_fill(d == 0, torch.inf).min(dim=1).values
+            ),
+            "The diagonal is raised too little, so a sample that is far from all finds itself.": (
+                lambda d: (d + torch.eye(len(d))).min(dim=1).values
             ),
             "This is one number for the whole set. Give one for each sample.": (
                 lambda d: nearest_other(d).min()

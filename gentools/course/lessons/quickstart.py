@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import alpha_sigma, between, pictures
+from gentools.course.inputs import across, alpha_sigma, pictures
 
 
 def add_noise(x0: Tensor, eps: Tensor, alpha: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ def guide(with_label: Tensor, without_label: Tensor, scale: Tensor) -> Tensor:
 EXERCISES = [
     Exercise(
         add_noise,
-        inputs=lambda g: (*pictures(g), between(0.2, 0.9, g)),
+        inputs=lambda g: (*pictures(g), across(0.02, 0.9998, g)),
         mistakes={
             "This scales the noise by its variance, 1 - alpha**2. Sigma is the root of that.": (
                 lambda x0, eps, a: a * x0 + (1 - a**2) * eps
@@ -75,7 +75,7 @@ EXERCISES = [
     ),
     Exercise(
         guide,
-        inputs=lambda g: (*pictures(g), between(1.5, 4, g)),
+        inputs=lambda g: (*pictures(g), across(0, 12, g)),
         mistakes={
             "This starts from the labelled guess, as some papers do, so it goes 1 too far.": (
                 lambda labelled, plain, w: labelled + w * (labelled - plain)

@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import alpha_sigma, between, case, pictures
+from gentools.course.inputs import across, alpha_sigma, between, in_turn, pictures
 
 
 def best_guess(x: Tensor, points: Tensor, alpha: Tensor, sigma: Tensor) -> Tensor:
@@ -26,11 +26,23 @@ def ddim_step(
 
 
 def _near_some_points(g: Generator) -> tuple[Tensor, ...]:
-    return between(-1, 1, g, 2), between(-1, 1, g, 5, 2), *alpha_sigma(g, 0.5, 0.9)
+    side = in_turn(g, torch.tensor([1, 1]), torch.tensor([-1, 1]))
+    spread, away = in_turn(g, (0.5, 2.6), *[(2, 0)] * 5)  # once, far from them all
+    points = side * between(0.2, spread, g, in_turn(g, 5, 2, 30, 3, 8, 1), 2)
+    return side * (away + between(0, spread, g, 2)), points, *alpha_sigma(g, 0.35, 1.4)
 
 
 def _in_mid_walk(g: Generator) -> tuple[object, ...]:
-    return *pictures(g, 3), between(0.1, 0.2, g), between(0.3, 0.7, g), case(g)
+    t, before = in_turn(g, (0, 1), (1, 0.9), (2, 0.7), (0, 1), (999, 0.01), (40, 0.3))
+    beta = across(0.005, 0.6, g)
+    return *pictures(g, 3), beta, before * (1 - beta), t
+
+
+def _two_levels(g: Generator) -> tuple[Tensor, ...]:
+    """The last step, to no noise at all, is among them."""
+    now = across(0.2, 1.5, g)
+    then = now * in_turn(g, 0.5, 0, 0.8)
+    return *pictures(g), now.cos(), now.sin(), then.cos(), then.sin()
 
 
 def _average(exponent: Tensor, points: Tensor) -> Tensor:
@@ -98,7 +110,7 @@ EXERCISES = [
     ),
     Exercise(
         ddim_step,
-        inputs=lambda g: (*pictures(g), *alpha_sigma(g, 0.9, 1.3), *alpha_sigma(g, 0.3, 0.7)),
+        inputs=_two_levels,
         mistakes={
             "The guess at x0 is still faded: after removing the noise, divide by alpha.": (
                 lambda x, eps, a, s, a2, s2: a2 * (x - s * eps) + s2 * eps

@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor
 
 from gentools.course.exercise import Exercise
-from gentools.course.inputs import between
+from gentools.course.inputs import between, in_turn, whole
 
 
 def loss_to_backpropagate(losses: Tensor, batch_size: int, workers: int) -> Tensor:
@@ -19,14 +19,28 @@ def first_items(n: int, workers: int) -> Tensor:
     return n * torch.arange(workers) // workers
 
 
-def _whole(low: int, high: int, g: Generator) -> int:
-    return int(torch.randint(low, high, (), generator=g))
+def _one_share(g: Generator) -> tuple[Tensor, int, int]:
+    shares = (3, 10, 3), (4, 7, 2), (1, 9, 8), (5, 5, 1), (8, 32, 4), (2, 13, 5)
+    count, batch_size, workers = in_turn(g, *shares)
+    return (in_turn(g, 1, 20) * between(0.1, 1, g, count)).requires_grad_(), batch_size, workers
+
+
+def _an_epoch(g: Generator) -> tuple[int, ...]:
+    """The steps never come out whole, and may be fewer than one."""
+    at_once, workers, passes = in_turn(g, (7, 2, 5), (16, 8, 1), (3, 1, 4))
+    return at_once * in_turn(g, whole(50, 200, g), 1) + 1, at_once, workers, passes
+
+
+def _to_deal(g: Generator) -> tuple[int, int]:
+    workers, left = in_turn(g, (5, 3), (2, 1), (7, 4), (1, 0), (4, 0), (11, 6))
+    return workers * in_turn(g, whole(3, 60, g), whole(3, 60, g), 0) + left, workers
 
 
 EXERCISES = [
     Exercise(
         loss_to_backpropagate,
-        inputs=lambda g: (between(0.1, 1, g, 3), 10, 3),
+        inputs=_one_share,
+        differentiable=True,
         mistakes={
             "This is the worker's own mean, which is right only if all shares are equal.": (
                 lambda losses, batch, workers: losses.mean()
@@ -45,7 +59,7 @@ EXERCISES = [
     ),
     Exercise(
         steps_per_epoch,
-        inputs=lambda g: (7 * _whole(50, 200, g) + 1, 7, _whole(2, 4, g), _whole(4, 6, g)),
+        inputs=_an_epoch,
         mistakes={
             "This counts passes. The optimiser steps only after the last of them.": (
                 lambda n, b, workers, passes: n / (b * workers)
@@ -67,7 +81,7 @@ EXERCISES = [
     ),
     Exercise(
         first_items,
-        inputs=lambda g: (5 * _whole(3, 60, g) + 3, 5),
+        inputs=_to_deal,
         mistakes={
             "This rounds the share first, and so leaves the whole remainder to the last worker.": (
                 lambda n, workers: n // workers * torch.arange(workers)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from gentools.course.exercise import Exercise
-from gentools.course.inputs import between, case, pictures
+from gentools.course.exercise import Answer, Exercise
+from gentools.course.inputs import between, in_turn, pictures
 
 
 def alpha_bars(betas: Tensor) -> Tensor:
@@ -19,10 +19,34 @@ def log_snr(alpha_bar: Tensor) -> Tensor:
     return torch.log(alpha_bar / (1 - alpha_bar))
 
 
+def _betas(g: torch.Generator) -> Tensor:
+    steps, most = in_turn(g, (6, 0.3), (2, 0.9), (13, 0.2), (50, 0.1), (4, 0.9999), (1000, 0.02))
+    return between(0.8, 1, g, steps) * torch.linspace(most / 20, most, steps)
+
+
+def _at_some_time(g: torch.Generator) -> tuple[object, ...]:
+    return *pictures(g), alpha_bars(_betas(g)), in_turn(g, 1, 0, 11, 49, 2, 700)
+
+
+def _even_past_the_end(answer: Answer, x0: Tensor, eps: Tensor, bar: Tensor, t: int) -> object:
+    """So that a time which is one too late is told as that, and not as an IndexError."""
+    try:
+        return answer(x0, eps, bar, t)
+    except IndexError:
+        if t < len(bar) - 1:
+            raise
+        return x0 * torch.nan
+
+
+def _shares(g: torch.Generator) -> tuple[Tensor]:
+    count, low, high = in_turn(g, (6, -3, 3), (3, -10, -8), (20, 1, 7))
+    return (between(low, high, g, count).sigmoid(),)
+
+
 EXERCISES = [
     Exercise(
         alpha_bars,
-        inputs=lambda g: (between(0.05, 0.3, g, 6),),
+        inputs=lambda g: (_betas(g),),
         mistakes={
             "This is what each step keeps by itself. Alpha-bar is the product of all so far.": (
                 lambda betas: 1 - betas
@@ -48,7 +72,8 @@ EXERCISES = [
     ),
     Exercise(
         noisy_at,
-        inputs=lambda g: (*pictures(g), alpha_bars(between(0.05, 0.3, g, 6)), 1 + case(g)),
+        inputs=_at_some_time,
+        observe=_even_past_the_end,
         mistakes={
             "This uses alpha-bar and 1 - alpha-bar where their square roots belong.": (
                 lambda x0, eps, bar, t: bar[t] * x0 + (1 - bar[t]) * eps
@@ -76,7 +101,7 @@ EXERCISES = [
     ),
     Exercise(
         log_snr,
-        inputs=lambda g: (between(0.05, 0.95, g, 6),),
+        inputs=_shares,
         mistakes={
             "This is half of it: it compares amplitudes, and the SNR compares variances.": (
                 lambda bar: log_snr(bar) / 2
