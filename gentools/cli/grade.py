@@ -77,7 +77,7 @@ def run(
     print(f"Marked {len(sheets):,} on {', '.join(labs)}: {mean_of(sheets, scheme)}")
     print(f"Marks: {out}\nFeedback: {reports.feedback}\nSummary: {reports.summary}")
     if book:
-        print(f"To import: {reports.gradebook}, with {book.column!r} out of {book.scale}")
+        print(f"To import: {reports.gradebook}, with {book.column!r} out of {book.out_of:g}")
     if by_hand.rows:
         print(f"To read, or mark by hand: {reports.by_hand}")
     for heading, lines in lists.items():

@@ -13,8 +13,11 @@ from gentools.grading.tables import csv_text, number_in, read_table, written
 STATUS = "Submission status"  # a column of ours, which importers pass over
 NAMES = "Student", "Full name", "First name", "FirstName", "Last name", "LastName", "Surname"
 LOGINS = "SIS User ID", "SIS Login ID", "ID number", "Username", "Email address"
-OTHERS = "ID", "Section", "Identifier", "Grade", "Maximum Grade", "Status", "Last modified (grade)"
-SPELLING = {title.casefold(): title for title in (*NAMES, *LOGINS, *OTHERS)}  # as importers need
+# Importers need these spelt just so, and Canvas needs its own in this order.
+CANVAS = ["Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID"]
+CANVAS += ["Integration ID", "Root Account", "Section"]
+OTHERS = "Identifier", "Grade", "Maximum Grade", "Status", "Last modified (grade)"
+SPELLING = {title.casefold(): title for title in (*NAMES, *LOGINS, *CANVAS, *OTHERS)}
 KINDS = [{"student", "id"}, {"lastname", "id"}, {"identifier", "grade"}]
 KINDS += [{"first name", "surname"}, {"first name", "last name"}]
 ASSIGNMENT = re.compile(r"(?i)(.+) \(\d+\)|assignment: (.+) \(real\)")  # Canvas's, or Moodle's
@@ -26,20 +29,18 @@ class Gradebook:
     def __init__(self, path: Path, column: str | None, labs: Collection[str], total: float) -> None:
         wanted = "an export from Canvas or Moodle, in English"
         self.path, self._total = path, total
-        self._table = read_table(path, lambda cells: any(x <= cells for x in KINDS), wanted)
-        self._header, rows = self._table.header, self._table.rows
-        self._header[:] = [SPELLING.get(title.casefold(), title) for title in self._header]
-        points = (row for row in rows.values() if row[0].casefold() == "points possible")
-        self._points = next(points, None)
-        self._people = {
-            number: row
-            for number, row in rows.items()
-            if row is not self._points and any(self._cells(row, *NAMES, *LOGINS, "Identifier"))
-        }
-        if "ID" in self._header and not self._points:
-            self._points = rows[0] = ["Points Possible", *[""] * (len(self._header) - 1)]
+        table = read_table(path, lambda cells: any(x <= cells for x in KINDS), wanted)
+        titles = [SPELLING.get(title.casefold(), title) for title in table.header]
+        self._delimiter, is_canvas = table.delimiter.replace("\t", ","), "ID" in titles
+        first = [titles.index(title) for title in CANVAS if is_canvas and title in titles]
+        order = [*first, *(place for place in range(len(titles)) if place not in first)]
+        self._header = [titles[place] for place in order]
+        rows = {number: [row[place] for place in order] for number, row in table.rows.items()}
+        self._people = {number: row for number, row in rows.items() if self._is_person(row)}
+        self._points = self._points_row(rows) if is_canvas else []
         self._require_whole_ids()
         self.column = self._header[self._choose(column, labs)]
+        self.out_of = self._scale()
         if STATUS not in self._header:
             self._add(STATUS, "(read only)")
         self._rows: dict[str, int] = {}  # of each student who handed in
@@ -78,18 +79,6 @@ class Gradebook:
         names = (self._name(row) for number, row in self._people.items() if number not in found)
         return [name for name in names if name != "Student, Test"]
 
-    def out_of(self, row: list[str]) -> float:
-        place = self._header.index(self.column)
-        cell = self._points[place] if self._points else self._cell(row, "Maximum Grade")
-        if cell and number_in(cell) is None:
-            raise ValueError(f"{self.path}: {self.column} is out of {cell!r}, which is no number")
-        return number_in(cell) or self._total
-
-    @property
-    def scale(self) -> str:
-        """What the marks are out of, for the instructor to check."""
-        return written(max(map(self.out_of, self._people.values()), default=self._total))
-
     def text(self, sheets: Sequence[Sheet]) -> str:
         """The mark of work that is missing, excused or not yet fully marked stays as it was."""
         mark, status = self._header.index(self.column), self._header.index(STATUS)
@@ -100,9 +89,31 @@ class Gradebook:
                 continue
             row[status] = "; ".join(sheet.status)
             if sheet.score is not None and row[mark].upper() != "EX":
-                row[mark] = written(round(sheet.score / (self._total or 1) * self.out_of(row), 2))
-        rows = (row for _, row in sorted(self._table.rows.items()))
-        return "\ufeff" + csv_text([self._header, *rows], self._table.delimiter.replace("\t", ","))
+                row[mark] = written(round(sheet.score / (self._total or 1) * self.out_of, 2))
+        rows = filter(None, [self._header, self._points, *self._people.values()])
+        return "\ufeff" + csv_text(rows, self._delimiter)
+
+    def _is_person(self, row: list[str]) -> bool:
+        """And not a row of totals, or Canvas's row of posting policies."""
+        ids = self._cells(row, "ID", *LOGINS, "Full name", "Last name", "Surname")
+        has_id = any(ids) or re.search(r"\d", self._cell(row, "Identifier"))
+        return bool(has_id) and _words(row[0]) not in ("total", "sum", "mean", "average")
+
+    def _points_row(self, rows: dict[int, list[str]]) -> list[str]:
+        others = {n: row for n, row in rows.items() if n not in self._people and row[0]}
+        found = [row for row in others.values() if _words(row[0]) == "points possible"]
+        if others and not found:
+            raise ValueError(f"{self.path}, row {min(others)}: no student, and no Points Possible")
+        return ["Points Possible", *(found[0][1:] if found else [""] * len(self._header[1:]))]
+
+    def _scale(self) -> float:
+        cells = {self._cell(row, "Maximum Grade") for row in self._people.values()}
+        cells |= {self._cell(self._points, self.column)} if self._points else set()
+        numbers = {number_in(cell) for cell in cells if cell}
+        if None in numbers or len(numbers) > 1:
+            listed = ", ".join(sorted(filter(None, cells)))
+            raise ValueError(f"{self.path}: {self.column} is out of {listed}, and not one number")
+        return max(filter(None, numbers), default=self._total)
 
     def _choose(self, asked: str | None, labs: Collection[str]) -> int:
         """A column that holds marks is taken only if asked for, or named just as the lab is."""
@@ -124,7 +135,7 @@ class Gradebook:
         return chosen[0] if chosen else self._add(name, written(self._total))
 
     def _add(self, title: str, points: str) -> int:
-        for row in self._table.rows.values():
+        for row in filter(None, [self._points, *self._people.values()]):
             row.append(points if row is self._points else "")
         self._header.append(title)
         return len(self._header) - 1

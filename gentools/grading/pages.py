@@ -47,26 +47,21 @@ def summary(
     for heading, lines in lists.items():
         parts += [_tag("h2", f"{heading} ({len(lines):,})"), _list(lines)] if lines else []
 
-    states = "right", "wrong", "not attempted", "to be marked"
-    counts = {
-        item.title: Counter(_column(sheet.marks[item]) for sheet in sheets)
-        for item in rubric.marked
-    }
-    rows = ([title, *(str(count[n]) for n in range(4))] for title, count in counts.items())
-    parts += [_tag("h2", "Exercises"), _table(("", *states), ([*map(escape, x)] for x in rows))]
+    exercises = [_tally(item, sheets) for item in rubric.marked]
+    parts += [_tag("h2", "Exercises"), _table(("exercise", "right"), exercises)]
 
     mistakes = Counter(
         (item.title, _gist(mark))
         for sheet in sheets
         for item, mark in sheet.marks.items()
-        if _column(mark) == 1 and not is_question(item.name)
+        if _state(mark, item) in ("wrong", "partly right") and not is_question(item.name)
     )
     commonest = [[_with_note(escape(n), said), str(k)] for (n, said), k in mistakes.most_common(30)]
     parts += [_tag("h2", "The commonest mistakes"), _table(("mistake", "students"), commonest)]
 
     students = [
         [
-            _with_note(f'<a href="{link}">{escape(x.work.name)}</a>', " ".join(x.remarks)),
+            _with_note(f'<a href="{link}">{escape(x.work.name)}</a>', "; ".join(x.status)),
             "?" if x.score is None else written(x.score),
         ]
         for x, link in zip(sheets, links, strict=True)
@@ -92,15 +87,19 @@ def _score(sheet: Sheet, rubric: Rubric) -> str:
     return f"{written(sheet.score)} out of {rubric.total:g}"
 
 
-def _column(mark: Mark) -> int:
-    return 3 if not mark.judged else 0 if mark.right else 1 if mark.attempted else 2
-
-
 def _state(mark: Mark, item: Item) -> str:
-    waiting = "still to be marked" if is_question(item.name) else "could not be judged"
-    return ("right", "partly right" if mark.credit else "wrong", "not attempted", waiting)[
-        _column(mark)
-    ]
+    if not mark.judged:
+        return "still to be marked" if is_question(item.name) else "could not be judged"
+    if not mark.attempted:
+        return "not attempted"
+    return "right" if mark.right else "partly right" if mark.credit else "wrong"
+
+
+def _tally(item: Item, sheets: Sequence[Sheet]) -> list[str]:
+    counts = Counter(_state(sheet.marks[item], item) for sheet in sheets)
+    right = counts.pop("right", 0)
+    others = ", ".join(f"{count:,} {state}" for state, count in counts.most_common())
+    return [_with_note(escape(item.title), others), f"{right / len(sheets):.0%}"]
 
 
 def _gist(mark: Mark) -> str:
@@ -118,8 +117,9 @@ def _with_note(markup: str, note: str) -> str:
     return markup + _tag("small", note) * bool(note)
 
 
-def _list(lines: Iterable[str]) -> str:
-    return f"<ul>{''.join(_tag('li', line) for line in lines)}</ul>"
+def _list(lines: Sequence[str]) -> str:
+    items = f"<ul>{''.join(_tag('li', line) for line in lines)}</ul>"
+    return items if len(lines) <= 10 else f"<details><summary>Show all</summary>{items}</details>"
 
 
 def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

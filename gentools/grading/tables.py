@@ -73,7 +73,7 @@ def as_typed(cell: str) -> str:
 
 def number_in(cell: str) -> float | None:
     """A mark, with a decimal point or comma. `1,000` could be either of two, and is none."""
-    is_number = re.fullmatch(r"\d+|\d*\.\d+|\d*,(\d\d?|\d{4,})|0,\d+", cell)
+    is_number = re.fullmatch(r"\d+|\d*\.\d+(E[+-]\d\d)?|\d*,(\d\d?|\d{4,})|0,\d+", cell)
     return float(cell.replace(",", ".")) if is_number else None
 
 

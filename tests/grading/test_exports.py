@@ -275,3 +275,20 @@ def test_a_mistake_is_explained_and_writes_nothing(tmp_path, monkeypatch, capsys
     monkeypatch.chdir(lay_out(tmp_path, {"in/bad.zip": b"<html>"}))
     assert main(["grade", *line.split()]) == 1 and message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_pages_fit_a_phone(grade, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    grade(lay_out(tmp_path / "in", {f"{'long' * 20}.ipynb": SPOILT, "bo.ipynb": OTHER}))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 360, "height": 700}, is_mobile=True)
+        for path in tmp_path.rglob("*.html"):
+            page.goto(path.as_uri())
+            assert page.evaluate("document.documentElement.scrollWidth") == 360
+            assert all(
+                x.bounding_box()["width"] > 150 for x in page.locator("td:first-child").all()
+            )

@@ -65,6 +65,7 @@ def saved(delimiter):
     "export",
     [
         CANVAS,
+        CANVAS.replace("Points ", "Points\u00a0") + "Total,34,,,,258.50,,\n",
         "\ufeff" + saved(","),
         "sep=;\n" + saved(";").replace("6.00", "6,00"),
         saved("\t"),
@@ -72,14 +73,14 @@ def saved(delimiter):
         + CANVAS.replace("\n", ",,\n").replace("Student,ID", "STUDENT,id")
         + ",,,\n",
     ],
-    ids=["as exported", "from Excel", "semicolons", "tabs", "untidy"],
+    ids=["as exported", "with totals", "from Excel", "semicolons", "tabs", "untidy"],
 )
 def test_canvas_gets_the_marks_on_its_own_scale_and_all_else_as_it_was(fill, export, capsys):
     columns = fill(export)
-    assert columns["Lab 2 (12)"][2:] == ["2", "", "2", ""]
-    assert columns["SIS User ID"][2:5] == ["00123", "00124", "00125"]
-    assert columns["Midterm (11)"] == ["Manual Posting", "100.00", "88.50", "70.00", "EX", ""]
-    assert columns["Submission status"][1:5] == ["(read only)", "late", "missing", ""]
+    assert columns["Lab 2 (12)"][1:] == ["2", "", "2", ""]
+    assert columns["SIS User ID"][1:4] == ["00123", "00124", "00125"]
+    assert columns["Midterm (11)"] == ["100.00", "88.50", "70.00", "EX", ""]
+    assert columns["Submission status"][:4] == ["(read only)", "late", "missing", ""]
     assert next(iter(columns)) == "Student" and "Missing (1):\n  Li, Bo" in capsys.readouterr().out
 
 
@@ -98,9 +99,9 @@ def test_moodles_gradebook_is_matched_by_name_login_or_id(fill, name):
 def test_a_column_with_marks_is_filled_only_when_it_is_named(fill):
     export = CANVAS.replace("A,70.00,", "A,70.00,5")
     columns = fill(export)
-    assert columns["Lab 2 (12)"][2:5] == ["", "5", ""]
-    assert columns["02_schedulers"][1:5] == ["3", "1", "", "1"]
-    assert fill(export, (), "--column", "midterm")["Midterm (11)"][2:5] == ["33.33", "70.00", "EX"]
+    assert columns["Lab 2 (12)"][1:4] == ["", "5", ""]
+    assert columns["02_schedulers"][:4] == ["3", "1", "", "1"]
+    assert fill(export, (), "--column", "midterm")["Midterm (11)"][1:4] == ["33.33", "70.00", "EX"]
 
 
 def test_work_that_fits_no_row_is_named(fill, capsys):
@@ -114,7 +115,8 @@ def test_work_that_fits_no_row_is_named(fill, capsys):
         (CANVAS.encode("cp1252"), UPLOADS, "CSV UTF-8"),
         (CANVAS.replace("00123", "1.23E+11"), UPLOADS, "row 4: a spreadsheet has made"),
         (CANVAS.replace('"Ng, Zoë"', "Ng, Zoë"), UPLOADS, "row 4: there is a cell under no"),
-        (CANVAS.replace("6.00", "six"), UPLOADS, "no number"),
+        (CANVAS.replace("6.00", "six"), UPLOADS, "not one number"),
+        (CANVAS.replace("Points Possible", "Puntos"), UPLOADS, "row 3: no student"),
         ("name,mark\n", UPLOADS, "no header like"),
         (CANVAS, ["Bo Li.ipynb"], "rows 5 and 6 both fit Bo Li"),
         (CANVAS, ["zng.ipynb", "00123.ipynb"], "row 4 fits both"),
