@@ -1,5 +1,6 @@
 """What happens inside the process that runs one answer."""
 
+import codeop
 import linecache
 import os
 import sys
@@ -73,11 +74,12 @@ def _set_up(attempt: Attempt) -> tuple[dict[str, Any], str, bool]:
     names.update(torch=torch, nn=torch.nn, display=print, get_ipython=Mock)  # had without asking
     trouble = "It needs a model that the notebook trains, and marking never does." * attempt.trains
     lacks = attempt.trains
+    compiled = codeop.Compile()  # which remembers imports from __future__
     for number, code in enumerate(attempt.code):
         cell = f"<statement {number}>"
         linecache.cache[cell] = len(code), None, code.splitlines(keepends=True), cell
         try:
-            exec(compile(code, cell, "exec"), names)
+            exec(compiled(f"{code}\n", cell, "exec"), names)
         except (Exception, SystemExit) as error:  # it matters only if the answer then fails
             said = f"Before that, `{code.splitlines()[0]}` raised {type(error).__name__}: {error}"
             if not lacks and isinstance(error, ImportError | OSError):

@@ -125,7 +125,9 @@ class Gradebook:
         chosen = [place for place, title in enumerate(self._header) if title == name]
         chosen = chosen or [place for place, title in titles.items() if title == _words(name)]
         if not (chosen or asked):
-            empty = [p for p in titles if all(row[p] in ("", "-") for row in self._people.values())]
+            empty = [
+                p for p in titles if all(row[p] in ("", "-", "EX") for row in self._people.values())
+            ]
             clues = [_clues(lab) for lab in labs]
             chosen = [p for p in empty if any(clue.search(titles[p]) for clue in clues)]
             chosen = chosen or (empty if len(titles) == 1 else [])

@@ -6,7 +6,6 @@ from functools import cache
 
 from gentools.grading.platforms import COPY, uploads_among
 from gentools.grading.reading import Entry, Labs
-from gentools.grading.statements import imported_by
 
 LISTINGS = {"index.html", "submission_metadata.yml", "readme.md"}  # a platform's, and no student's
 ENDING = re.compile(r"(?i)(\.(ipynb|py|zip|json|txt))+$")
@@ -16,7 +15,7 @@ VERSIONS = re.compile(
     r"|untitled|lab|week|notebooks?|solutions?|solved|answers?)[ _-]?\d{0,2}(?![^\W_])"
 )
 SECTIONS = re.compile(
-    r"(?i)(?<![a-z])(sec|section|group|class|cohort|tutorial|export|submissions"
+    r"(?i)(?<![a-z])(sec|section|group|class|cohort|tutorial|export|(re)?submissions|late"
     r"|(mon|tues|wednes|thurs|fri)day)(?![a-z])"
 )
 Path = tuple[str, ...]
@@ -71,27 +70,36 @@ class Layout:
         work, uploads = self._work(entries), uploads_among([each.name for each in entries])
         folders = [x for x in work if x.children is not None and x.name not in uploads]
         alone = len(work) == sum(each.children is not None for each in entries) == 1
-        groups = [each for each in folders if self._is_group(each, alone)]
-        unsure = [each for each in folders if each not in groups and self._is_contested(each)]
-        deep = [each for each in folders if self._holds_only_named_folders(each)]
-        if groups:  # and so are those beside them that are built like them
-            return [x for x in folders if x in (*groups, *unsure, *deep) or SECTIONS.search(x.name)]
-        if unsure and len(deep) == len(work) <= 2 * len(unsure):
+        contested = set(filter(self._is_contested, folders))
+        groups = {each for each in folders if self._is_group(each, alone)}
+        groups |= {each for each in contested if not self.signature(each.name)}  # such as `week1`
+        deep = set(filter(self._is_built_like_a_group, folders))
+        alike = groups | contested | deep
+        alike |= set(filter(self._is_named_like_a_group, folders))
+        if groups and len(work) < 2 * len(alike):
+            return [x for x in folders if x in alike]
+        if contested and len(deep) == len(work) <= 2 * len(contested):
             return folders
-        if unsure and (len(deep) == len(work) or len(work) <= 2 * len(unsure)):
-            inside = ", ".join(each.name for each in self._work(unsure[0].children or [])[:3])
-            raise ValueError(
-                f"{'/'.join((*path, unsure[0].name))} holds one lab more than once ({inside}).\n"
-                f"If that is one student's work, pass --depth {len(path) + 1}. "
-                f"If it is several students', pass --depth {len(path) + 2}."
-            )
-        return []
+        # Where most students have a folder of files, one more file in it is only untidy.
+        untidy = len(work) < 2 * len(folders) and 2 * len(contested) < len(folders)
+        for folder in folders:
+            if folder in contested - groups and (folder in deep or not untidy):
+                inside = ", ".join(each.name for each in self._work(folder.children or [])[:3])
+                raise ValueError(
+                    f"{'/'.join((*path, folder.name))} holds one lab more than once ({inside}).\n"
+                    f"If that is one student's work, pass --depth {len(path) + 1}. "
+                    "If it is several students', put the word section in its name."
+                )
+        return [each for each in folders if each in groups]
 
     def _is_group(self, folder: Entry, alone: bool) -> bool:
         """Beyond doubt. A folder that lies `alone` is most likely the class's wrapper."""
         entries = folder.children or []
         work, names = self._work(entries), [each.name for each in entries]
-        if uploads_among([each.name for each in work]) or "submission_metadata.yml" in names:
+        uploads = uploads_among([each.name for each in work]).values()
+        if "submission_metadata.yml" in names or any(x.platform != "Canvas" for x in uploads):
+            return True
+        if len({each.student for each in uploads}) > (not alone):  # one may just look like it
             return True
         if any(self._is_group(x, alone and len(work) == 1) for x in work if x.children is not None):
             return True
@@ -111,7 +119,13 @@ class Layout:
         names = (name for lab in self.labs_in(entry) for name in self.labs[lab])
         return entry.notebook is None or any(map(entry.notebook.has_written, names))
 
-    def _holds_only_named_folders(self, folder: Entry) -> bool:
+    def _is_named_like_a_group(self, folder: Entry) -> bool:
+        inside = [each.name for each in self._work(folder.children or [])]
+        return bool(SECTIONS.search(folder.name) or uploads_among(inside)) or not self.signature(
+            folder.name
+        )
+
+    def _is_built_like_a_group(self, folder: Entry) -> bool:
         work = self._work(folder.children or [])
         return all(each.children is not None and self.signature(each.name) for each in work)
 
@@ -121,5 +135,5 @@ def helpers_among(entries: list[Entry]) -> list[Entry]:
     if not (modules := [each for each in entries if each.module is not None]):
         return []
     programs = (each.notebook.program for each in entries if each.notebook)
-    names = imported_by("\n".join(s.code for each in programs for s in each.statements))
-    return [each for each in modules if each.name.removesuffix(".py") in names]
+    names = {name for each in programs for s in each.statements for name in s.reads | s.defers}
+    return [each for each in modules if each.name in names]

@@ -116,12 +116,12 @@ def _find_answers(sheet: Sheet, rubric: Rubric, labs: Labs) -> dict[Item, list[A
                 continue
             file, notebook = holders[0]
             if file != files[0][0]:
-                sheet.notes.append(f"{item.name} was taken from {file.path}.")
+                sheet.notes.append(f"{item.name} was taken from {file.label}.")
             if is_question(item.name):
                 sheet.marks[item], sheet.answers[item] = BY_HAND, notebook.replies[item.name]
                 continue
             program, blank = notebook.program, Attempt(item.name, rubric.own_for(lab), rubric.seed)
-            modules = _modules(sheet.work, file) | notebook.modules
+            modules = _modules(sheet.work, file)
             found[item] = [
                 _filled(blank, notebook, x, modules) for x in program.readings(item.name)
             ]
@@ -145,7 +145,7 @@ def _files_for(lab: str, sheet: Sheet, labs: Labs) -> list[tuple[File, Notebook]
     work = sheet.work
     files = [(file, each) for file, each in work.notebooks if lab in each.labs_among(labs)]
     files.sort(key=preference, reverse=True)
-    if len(rivals := [file.entry.name for file, x in files if preference((file, x))[0]]) > 1:
+    if len(rivals := [file.label for file, x in files if preference((file, x))[0]]) > 1:
         others = ", ".join(rivals[1:5])
         sheet.notes.append(f"Several files hold this lab. {rivals[0]} was preferred to {others}.")
     if not files:
@@ -182,15 +182,18 @@ def _filled(
     statements = [notebook.program.statements[place] for place in places]
     code = tuple(each.code for each in statements if not each.reads & NEVER_RUN)
     needed: dict[str, bytes] = {}
-    text = "\n".join(code)
-    while text:
-        words = imported_by(text)
+    words = {
+        name for each in statements for name in each.reads | each.defers if name.endswith(".py")
+    }
+    while words:
         new = {
             path: source
             for path, source in modules.items()
-            if path not in needed and PurePosixPath(path).parts[0].removesuffix(".py") in words
+            if path not in needed
+            and f"{PurePosixPath(path).parts[0].removesuffix('.py')}.py" in words
         }
-        needed, text = needed | new, b"\n".join(new.values()).decode(errors="replace")
+        needed |= new
+        words = imported_by(b"\n".join(new.values()).decode(errors="replace"))
     return attempt._replace(
         code=code or ("pass",), modules=tuple(needed.items()), trains=len(code) < len(statements)
     )

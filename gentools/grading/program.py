@@ -17,6 +17,7 @@ class Program:
         self.cell_of = [number for number, _ in numbered]
         self.statements = [statement for _, statement in numbered]
         self._counts = [counts[number] if counts else 0 for number in self.cell_of]
+        self.changes = _changes_by(self.statements)
         self._binders: dict[str, list[int]] = defaultdict(list)
         for place, statement in enumerate(self.statements):
             for name in statement.binds:
@@ -90,9 +91,12 @@ class _Cut:
         self._seen: set[tuple[int, int]] = set()
         self._due: dict[int, int] = {}  # by when each statement has to have run
         now = self._time[called] + 1
+        for place in order[: self._time[answer]]:
+            if program.statements[place].code.startswith("from __future__"):
+                self._take(place, now, now)
         for place in (
             *self._providers(name, self._time[answer] + 1),
-            *self._changes(name, answer, now),
+            *self._changes(name, self._time[answer], now),
         ):
             self._take(place, now, now)
         self.places = tuple(sorted(self._due, key=self._due.__getitem__))
@@ -116,7 +120,7 @@ class _Cut:
         """What gives `name` the value that it has at this time."""
         statements = self._program.statements
         places = sorted(self._program.candidates(name), key=self._time.__getitem__)
-        found = []
+        found, asked = [], now
         for place in reversed([each for each in places if self._time[each] < now]):
             found.append(place)
             if statements[place].certain:
@@ -126,10 +130,36 @@ class _Cut:
             later = [place for place in places if self._time[place] > now - 1]
             found += [place for place in later if name in statements[place].binds][:1] or later
             now = len(self._time)
-        if not found or statements[found[-1]].kind == "import":
+        if not found:  # a function may have set it, with `global`
+            return self._changes(name, -1, asked)
+        if statements[found[-1]].kind == "import":
             return found
-        return found + self._changes(name, found[-1], now)
+        return found + self._changes(name, self._time[found[-1]], now)
 
     def _changes(self, name: str, since: int, now: int) -> list[int]:
-        between = (place for place, time in self._time.items() if self._time[since] < time < now)
-        return [place for place in between if name in self._program.statements[place].alters]
+        between = (place for place, time in self._time.items() if since < time < now)
+        return [place for place in between if name in self._program.changes[place]]
+
+
+def _changes_by(statements: Sequence[Statement]) -> list[set[str]]:
+    """The names of the objects that each may change, by itself or through a function."""
+    definitions: dict[str, list[Statement]] = defaultdict(list)
+    aliases: dict[str, set[str]] = defaultdict(set)
+    for each in statements:
+        for name in each.defines:
+            definitions[name].append(each)
+        for name in each.effects.same:
+            aliases[name] |= each.effects.same
+
+    def changes(statement: Statement) -> set[str]:
+        names, called, waiting = set(statement.effects.now), set(), [*statement.reads]
+        while waiting:
+            if (name := waiting.pop()) not in called and name not in statement.checks:
+                called.add(name)
+                for function in definitions.get(name, []):
+                    waiting += function.defers
+                    names |= function.effects.when_called
+                    names |= statement.effects.passes if function.effects.on_arguments else set()
+        return names.union(*(aliases.get(name, ()) for name in names))
+
+    return [changes(each) for each in statements]

@@ -20,7 +20,6 @@ LARGEST_FILE, LARGEST_CODE = 200 * 2**20, 2**20  # bytes of a file; characters o
 DEEPEST, DEEPEST_ZIP = 12, 3
 UNOPENABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "site-packages", "node_modules"}
-WRITEFILE = re.compile(r"\s*%%writefile +(?:\./)?(\w+\.py) *\r?\n")
 
 
 @dataclass
@@ -30,7 +29,6 @@ class Notebook:
     program: Program
     replies: dict[str, str] = field(default_factory=dict)
     passed: set[str] = field(default_factory=set)  # what its stored outputs say `check` accepted
-    modules: dict[str, bytes] = field(default_factory=dict)  # those that its cells write
 
     def __contains__(self, name: str) -> bool:
         return name in self.program or name in self.replies
@@ -132,12 +130,10 @@ def _notebook(cells: list[Cell]) -> Notebook:
     cells = [cell for cell in cells if len(text_of(cell)) <= LARGEST_CODE]
     code = [cell for cell in cells if cell.get("cell_type", "code") == "code"]
     sources, counts = [text_of(x) for x in code], [x.get("execution_count") for x in code]
-    files = ((WRITEFILE.match(source), source) for source in sources)
     return Notebook(
         Program(sources, [count if isinstance(count, int) else 0 for count in counts]),
         replies_in(cells),
         {name for cell in code for name in _passed(cell.get("outputs"))},
-        {found[1]: text[found.end() :].encode(errors="replace") for found, text in files if found},
     )
 
 

@@ -10,8 +10,12 @@ from typing import NamedTuple
 
 from IPython.core.inputtransformer2 import TransformerManager
 
+from gentools.grading.effects import NO_EFFECTS, Effects, effects_of
+
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
-WRAPPERS = re.compile(r"\A\s*%%(time|timeit|capture|prun)\b.*")  # magics whose cell is still Python
+WRAPPERS = re.compile(r"\A\s*%%(time|capture|prun)\b.*")  # magics whose cell is still Python
+TIMED = re.compile(r"(?m)^([ \t]*)%time +")
+WRITES = re.compile(r"\s*%%writefile +(-a +)?(?:\./)?(\w+\.py) *\n")
 RUN = re.compile(r"(?m)^%run +(?:-i +)?(?:\./)?(\w+)\.py *$")
 COMPREHENSIONS = {"listcomp", "setcomp", "dictcomp", "genexpr"}
 PLACEHOLDERS = "'", '"', "...", "raise NotImplementedError", "super().__init__()"
@@ -19,11 +23,13 @@ STARTS = re.compile(r"\n(?=[@%!]|(?!(?:else|elif|except|finally)\b)[^\W\d])")
 
 
 class Statement(NamedTuple):
+    """A module's file counts as a name too, such as `helpers.py`, which an import reads."""
+
     code: str
     binds: frozenset[str] = frozenset()  # the names that it gives a value
     reads: frozenset[str] = frozenset()  # the global names that it reads as it runs
     defers: frozenset[str] = frozenset()  # those that its functions read, when they are called
-    alters: frozenset[str] = frozenset()  # those that it changes, as `table[0] = 1` does
+    effects: Effects = NO_EFFECTS
     defines: frozenset[str] = frozenset()  # with `def`, `class` or `lambda`
     checks: frozenset[str] = frozenset()  # the answers that it passes to `check`
     certain: bool = True  # false if a name may keep its earlier value, as after an `if`
@@ -33,7 +39,9 @@ class Statement(NamedTuple):
 
 @lru_cache(maxsize=4096)  # most cells are the same in every submission
 def statements_in(cell: str) -> tuple[Statement, ...]:
-    cell = RUN.sub(r"from \1 import *", WRAPPERS.sub("", cell.replace("\r\n", "\n")))
+    if found := WRITES.match(cell := cell.replace("\r\n", "\n")):
+        return (_writing(found[2], cell[found.end() :], appends=bool(found[1])),)
+    cell = RUN.sub(r"from \1 import *", TIMED.sub(r"\1", WRAPPERS.sub("", cell)))
     with warnings.catch_warnings(action="ignore"):  # about the student's escape sequences
         try:
             return _parsed(cell)
@@ -42,10 +50,18 @@ def statements_in(cell: str) -> tuple[Statement, ...]:
 
 
 def imported_by(code: str) -> set[str]:
-    """The top-level names of the modules that it imports, wherever it does so."""
+    """The files of the top-level modules that it imports, wherever it does so."""
     lines = re.findall(r"(?m)^\s*(?:from +(\w+)|import +([\w., ]+))", code)
     names = (name for one, several in lines for name in (one or several).split(","))
-    return {re.split(r"[. ]", name.strip())[0] for name in names}
+    return {f"{re.split('[. ]', name.strip())[0]}.py" for name in names}
+
+
+def _writing(file: str, text: str, appends: bool) -> Statement:
+    code = f"with open({file!r}, {'wa'[appends]!r}, encoding='utf-8') as _: _.write({text!r})"
+    code += "\n__import__('importlib').invalidate_caches()"
+    return Statement(
+        code, frozenset([file]), defers=frozenset(imported_by(text)), certain=not appends
+    )
 
 
 def _parsed(text: str) -> tuple[Statement, ...]:
@@ -83,14 +99,14 @@ def _one_at_a_time(node: ast.stmt) -> list[ast.stmt]:
 
 
 def _describe(node: ast.stmt) -> Statement:
-    code = ast.unparse(node)
+    files = frozenset(imported_by(code := ast.unparse(node)))
     if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
-        return Statement(code, frozenset("*"), certain=False, kind="import")
+        return Statement(code, frozenset("*"), files, certain=False, kind="import")
     top = symtable.symtable(code, "cell", "exec")
     binds = frozenset(s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported())
     if isinstance(node, ast.Import | ast.ImportFrom):
         dotted = "." in node.names[0].name and not node.names[0].asname  # `import a.b` adds to a
-        return Statement(code, binds, certain=not dotted, kind="import")
+        return Statement(code, binds, files, certain=not dotted, kind="import")
 
     nodes = list(ast.walk(node))
     added_to = {getattr(each.target, "id", "") for each in nodes if isinstance(each, ast.AugAssign)}
@@ -98,9 +114,9 @@ def _describe(node: ast.stmt) -> Statement:
     return Statement(
         code,
         binds,
-        reads=frozenset(_globals_read(top, deferred=False)) | (added_to & binds),
+        reads=frozenset(_globals_read(top, deferred=False)) | (added_to & binds) | files,
         defers=frozenset(_globals_read(top, deferred=True)),
-        alters=frozenset(() if is_definition else _altered(node)),
+        effects=effects_of(node, top),
         defines=binds & {name for each in nodes for name in _defined(each)},
         checks=frozenset(() if is_definition else (name for n in nodes for name in _checked(n))),
         certain=is_definition or not hasattr(node, "body"),
@@ -133,20 +149,6 @@ def _checked(node: ast.AST) -> Iterator[str]:
     match node:
         case ast.Call(ast.Name("check") | ast.Attribute(attr="check"), [ast.Name(name)]):
             yield name
-
-
-def _altered(statement: ast.stmt) -> Iterator[str]:
-    """The names at the root of `name[i] = ...`, `name.part = ...` and a bare `name.method()`."""
-    for node in ast.walk(statement):
-        root: ast.AST | None = None
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            root = node.value.func if isinstance(node.value.func, ast.Attribute) else None
-        elif isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
-            root = node
-        while isinstance(root, ast.Attribute | ast.Subscript):
-            root = root.value
-        if isinstance(root, ast.Name):
-            yield root.id
 
 
 def _is_blank(node: ast.stmt) -> bool:

@@ -17,6 +17,11 @@ class File(NamedTuple):
     entry: Entry
     order: int = 0  # higher for a later upload
 
+    @property
+    def label(self) -> str:
+        """As the instructor sees it, from the student's own folder."""
+        return "/".join((*self.path.parts[1:-1], self.entry.name))
+
 
 @dataclass
 class Work:

@@ -107,8 +107,35 @@ LAYOUTS = {
     ),
     "wrapped twice": ({"x/y/ada/a.ipynb": SOLVED, "x/y/bo/a.ipynb": BLANK}, {"ada": 3, "bo": 0}),
     "a zip a section": (
-        {f"{n}.zip": zipped(f"ng_{n}_7{n}_a.ipynb", x) for n, x in [(1, SOLVED), (2, BLANK)]},
-        {"ng 1": 3, "ng 2": 0},
+        {
+            "a.zip": zipped("ng_1_7_a.ipynb", SOLVED),
+            "b/li_2_8_a.ipynb": BLANK,
+            "b/wu_3_9_a.ipynb": BLANK,
+        },
+        {"ng 1": 3, "li 2": 0, "wu 3": 0},
+    ),
+    "a folder of late work": (
+        dict.fromkeys(
+            ["a/x.ipynb", "b/mine/x.ipynb", "c/x.ipynb", "late/d/x.ipynb", "late/e/x.ipynb"], SOLVED
+        ),
+        dict.fromkeys("abcde", 3),
+    ),
+    "a folder a lab": (
+        {
+            "lab0/a.ipynb": SOLVED,
+            "lab0/b.ipynb": SOLVED,
+            "lab3/a.ipynb": OTHER,
+            "lab3/c.ipynb": OTHER,
+        },
+        {"a": 6, "b": 3, "c": 3},
+    ),
+    "one untidy student": (
+        dict.fromkeys(["a/x.ipynb", "a/y.ipynb", "b/x.ipynb", "c/x.ipynb"], SOLVED),
+        dict.fromkeys("abc", 3),
+    ),
+    "folders of files like Canvas": (
+        {"ada/hw_2_1_x.ipynb": SOLVED, "bo/hw_2_1_x.ipynb": BLANK},
+        {"ada": 3, "bo": 0},
     ),
     "drafts": (
         {
@@ -185,6 +212,8 @@ def test_each_student_is_found_once(grade, tmp_path, layout, packed):
     ("names", "message", "rows_by_depth"),
     [
         (["a/x.ipynb", "a/y.ipynb", "b/z.ipynb"], "a holds one lab more than once", {1: 2, 2: 3}),
+        (["a/x", "b/x", "c/x", "more/d/x", "more/e/x"], "more holds one lab", {1: 4}),
+        (["a", "b", "c", "more/d", "more/e"], "more holds one lab", {2: 5}),
         (["ada.ipynb", "ada (1).ipynb"], "may be a second file of ada", {1: 2}),
         (["lab_7_1_ada.ipynb", "lab_7_2_bo.ipynb"], "may be several students'", {}),
     ],

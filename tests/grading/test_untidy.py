@@ -66,6 +66,49 @@ CASES = {
         ["%%writefile mine.py\n" + MIX, "%run mine.py", HELPED],
         "Correct",
     ),
+    "written over below": (
+        [
+            "%%writefile mine.py\n" + MIX,
+            "from mine import mix",
+            HELPED + CHECK,
+            "%%writefile mine.py\nmix = 1",
+        ],
+        "Correct",
+    ),
+    "a file in two cells": (
+        [
+            "%%writefile mine.py\nk = 1\n",
+            "%%writefile -a mine.py\n" + MIX + " * k",
+            "%time from mine import mix",
+            HELPED,
+        ],
+        "Correct",
+    ),
+    "a later annotation": (
+        ["from __future__ import annotations", RIGHT.replace("e):", "e) -> Later:")],
+        "Correct",
+    ),
+    "a global": (["def start():\n  global k\n  k = 1", "start()", RIGHT + " * k"], "Correct"),
+    "set by a function": (["k = [2]\ndef put(x): x[0] = 1\nput(k)", RIGHT + " * k[0]"], "Correct"),
+    "set in place": (["k = torch.zeros(())\ntorch.nn.init.ones_(k)", RIGHT + " * k"], "Correct"),
+    "a registry": (
+        [
+            "ways = []\ndef keep(f): ways.append(f)",
+            "@keep\n" + MIX,
+            HELPED.replace("mix", "ways[0]"),
+        ],
+        "Correct",
+    ),
+    "added to a class": (
+        [
+            "class M: pass\ndef to(c): return lambda f: setattr(c, 'go', f)",
+            "@to(M)\n" + MIX,
+            HELPED.replace("mix", "M.go"),
+        ],
+        "Correct",
+    ),
+    "spoilt through an alias": (["k = [1]\nj = k\nj[0] = 2", RIGHT + " * k[0]"], "not right"),
+    "only timed": ([WRONG, "%%timeit\n" + RIGHT], "1 too far"),
     "a duplicate": ([RIGHT, RIGHT], "Correct"),
     "a blank copy after": ([RIGHT, BLANK], "Correct"),
     "a broken copy after": ([RIGHT, HEAD + "return (("], "Correct"),
@@ -224,7 +267,8 @@ def test_the_summary_counts_mistakes_and_nothing_is_left_lying_about(marked):
     root, _ = marked
     summary = (root / "m-summary.html").read_text(encoding="utf-8")
     mistakes = summary.partition("The commonest mistakes")[2].partition("</table>")[0]
-    assert "so it goes 1 too far.</small></td><td>4</td>" in mistakes
+    count = sum(said == "1 too far" for _, said in CASES.values())
+    assert f"so it goes 1 too far.</small></td><td>{count}</td>" in mistakes
     assert "Not written" not in mistakes and "No answer" not in mistakes
     assert "another lab, for 00_quickstart: handed in 03_ema instead" in summary
     assert "cut short.ipynb is damaged" in summary and "<script>" not in summary
