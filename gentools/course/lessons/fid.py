@@ -30,9 +30,9 @@ def _gaussian(g: Generator) -> tuple[Tensor, Tensor]:
 def _two_on_a_line(g: Generator) -> tuple[Tensor, ...]:
     """Either may be the wider, and either may lie to the left."""
     narrow, wide = between(0.2, 0.8, g), between(2, 5, g)
-    size, mean = in_turn(g, 1, 0.1, 10), between(-1, 1, g)
+    size, mean = in_turn(g, 1, 0.1, 10), in_turn(g, 0.2, -1, 2) * between(0.9, 1.1, g)
     p, q = in_turn(g, (narrow, wide), (wide, narrow))
-    other = mean + in_turn(g, 1, 1, -1) * between(0.3, 0.8, g)
+    other = mean + in_turn(g, -1, 1, 1) * between(0.5, 0.8, g)
     return size * mean, size**2 * p, size * other, size**2 * q
 
 
