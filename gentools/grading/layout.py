@@ -29,16 +29,19 @@ class Layout:
         self.labs, self.depth = labs, depth
         self.labs_in = cache(self._labs_in)
 
-    def classes(self, folder: Entry, path: Path = ()) -> Iterator[tuple[Path, list[Entry]]]:
+    def classes(
+        self, folder: Entry, path: Path = (), alone: bool = True
+    ) -> Iterator[tuple[Path, list[Entry]]]:
         """Each folder of students, with those of its entries that are students' own."""
         entries = [x for x in folder.children or [] if x.name.lower() not in LISTINGS]
+        alone &= len(self._work(entries)) == sum(x.children is not None for x in entries) == 1
         if self.depth is None:
-            groups = self._groups(entries, path)
+            groups = self._groups(entries, path, alone)
         else:
             groups = [x for x in entries if x.children is not None and len(path) + 1 < self.depth]
         yield path, [each for each in entries if each not in groups]
         for group in groups:
-            yield from self.classes(group, (*path, group.name))
+            yield from self.classes(group, (*path, group.name), alone)
 
     def signature(self, name: str) -> str:
         """What is left of a file's name that could be a person's."""
@@ -66,10 +69,9 @@ class Layout:
         helpers = helpers_among(entries)
         return [each for each in entries if each not in helpers and self.labs_in(each)]
 
-    def _groups(self, entries: list[Entry], path: Path) -> list[Entry]:
+    def _groups(self, entries: list[Entry], path: Path, alone: bool) -> list[Entry]:
         work, uploads = self._work(entries), uploads_among([each.name for each in entries])
         folders = [x for x in work if x.children is not None and x.name not in uploads]
-        alone = len(work) == sum(each.children is not None for each in entries) == 1
         contested = set(filter(self._is_contested, folders))
         groups = {each for each in folders if self._is_group(each, alone)}
         groups |= {each for each in contested if not self.signature(each.name)}  # such as `week1`
@@ -121,9 +123,8 @@ class Layout:
 
     def _is_named_like_a_group(self, folder: Entry) -> bool:
         inside = [each.name for each in self._work(folder.children or [])]
-        return bool(SECTIONS.search(folder.name) or uploads_among(inside)) or not self.signature(
-            folder.name
-        )
+        nobodys = not self.signature(folder.name)
+        return bool(nobodys or SECTIONS.search(folder.name) or uploads_among(inside))
 
     def _is_built_like_a_group(self, folder: Entry) -> bool:
         work = self._work(folder.children or [])

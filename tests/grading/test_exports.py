@@ -82,7 +82,7 @@ LAYOUTS = {
         {"ak1": 3, "j_ak1": 0},
     ),
     "sections": (
-        {"a/ada/x.ipynb": SOLVED, "a/bo/x.ipynb": BLANK, "b/cy/x.ipynb": SOLVED},
+        {"a/ada/x.ipynb": SOLVED, "a/bo/x.ipynb": BLANK, "b/cy/x.ipynb": SOLVED, "b/cy/y.pdf": b""},
         {"ada": 3, "bo": 0, "cy": 3},
     ),
     "sections of files": (

@@ -7,6 +7,8 @@ home=$root/.venv/wine
 
 export WINEPREFIX=$home/prefix WINEDEBUG=-all KMP_AFFINITY=disabled
 export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" PYTHONPATH=Z:$root
+# Linux lets a program use Intel's AMX only if it asks, and a Windows program never does.
+export ONEDNN_MAX_CPU_ISA=AVX512_CORE_BF16 MKL_ENABLE_INSTRUCTIONS=AVX512
 # Python's own runtime libraries, since Wine's lack parts that torch needs.
 export WINEDLLOVERRIDES="ucrtbase,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,vcomp140,concrt140=n,b"
 
