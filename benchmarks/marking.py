@@ -45,7 +45,7 @@ def measured(*arguments: object, cwd: Path) -> str:
             family = [process, *process.children(recursive=True)]
             text = "".join(Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in family)
             peak, own = max(peak, _total("Pss", text)), max(own, _total("Pss_Anon", text))
-        time.sleep(0.25)
+        time.sleep(0.1)
     if process.returncode:
         raise SystemExit(f"failed: {' '.join(command)}")
     return f"{time.perf_counter() - began:.0f} s, {peak} MB, or {own} MB without mapped files"
