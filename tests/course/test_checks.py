@@ -230,6 +230,7 @@ def test_the_profile_comes_from_the_variable_or_else_the_hardware(monkeypatch):
 
 
 @pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.slow
 def test_the_inputs_for_marking_are_new_and_judge_just_as_well(name):
     exercise = EXERCISES[name]
     shown = exercise._expected(None, 0)

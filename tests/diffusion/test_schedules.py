@@ -38,6 +38,7 @@ def test_karras_grid_matches_diffusers():
 
 @pytest.mark.parametrize("spacing", SPACINGS)
 @pytest.mark.parametrize(("name", "timesteps"), [("cosine", 1000), *((n, 137) for n in DISCRETE)])
+@pytest.mark.slow
 def test_every_step_count_gives_a_valid_grid(name, timesteps, spacing):
     schedule = make_schedule(name, timesteps)
     for steps in range(1, timesteps + 1):

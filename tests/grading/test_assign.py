@@ -97,6 +97,7 @@ def test_an_odd_source_stays_text(tmp_path, no_bundles):
     assert names["SOURCE"] == source
 
 
+@pytest.mark.slow
 def test_edited_points_are_kept_and_edited_notebooks_never_replaced(
     tmp_path, grade, no_bundles, snapshot
 ):

@@ -218,6 +218,7 @@ def test_each_student_is_found_once(grade, tmp_path, layout, packed):
         (["lab_7_1_ada.ipynb", "lab_7_2_bo.ipynb"], "may be several students'", {}),
     ],
 )
+@pytest.mark.slow
 def test_what_is_ambiguous_stops_the_marking(
     tmp_path, capsys, names, message, rows_by_depth, grade
 ):

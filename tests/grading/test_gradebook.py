@@ -8,6 +8,8 @@ import pytest
 
 from gentools.cli import main
 
+pytestmark = pytest.mark.slow
+
 RIGHT = json.dumps({"cells": [{"source": "def log_snr(a): return a.logit()"}]})
 CANVAS = """\
 Student,ID,SIS User ID,SIS Login ID,Section,Midterm (11),Lab 2 (12),Current Score

@@ -22,6 +22,7 @@ EXAMPLES = [
     pytest.param(code, id=page.stem)
     for page, text in TEXT.items()
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    if page.stem != "exercises"  # whose blocks are one file, which the course's tests run
 ]
 
 
