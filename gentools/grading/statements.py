@@ -109,6 +109,7 @@ def _describe(node: ast.stmt) -> Statement:
         return Statement(code, binds, files, certain=not dotted, kind="import")
 
     nodes = list(ast.walk(node))
+    binds -= _only_in_comprehensions(nodes)
     added_to = {getattr(each.target, "id", "") for each in nodes if isinstance(each, ast.AugAssign)}
     is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
     return Statement(
@@ -135,6 +136,15 @@ def _globals_read(
     for inner in scope.get_children():
         waits = inner.get_type() == "function" and inner.get_name() not in COMPREHENSIONS
         yield from _globals_read(inner, deferred, called or waits)
+
+
+def _only_in_comprehensions(nodes: list[ast.AST]) -> set[str]:
+    """From Python 3.12, symtable counts their variables among those of the scope around them."""
+    loops = (each.target for each in nodes if isinstance(each, ast.comprehension))
+    inside = {each for loop in loops for each in ast.walk(loop) if isinstance(each, ast.Name)}
+    names = (each for each in nodes if isinstance(each, ast.Name) and each not in inside)
+    outside = {each.id for each in names if not isinstance(each.ctx, ast.Load)}
+    return {each.id for each in inside} - outside - {n for each in nodes for n in _defined(each)}
 
 
 def _defined(node: ast.AST) -> Iterator[str]:

@@ -88,6 +88,7 @@ CASES = {
         ["from __future__ import annotations", RIGHT.replace("e):", "e) -> Later:")],
         "Correct",
     ),
+    "a loop variable": (["k = 1", "[k for k in iter(int, 1)]", RIGHT + " * k"], "Correct"),
     "a global": (["def start():\n  global k\n  k = 1", "start()", RIGHT + " * k"], "Correct"),
     "set by a function": (["k = [2]\ndef put(x): x[0] = 1\nput(k)", RIGHT + " * k[0]"], "Correct"),
     "set in place": (["k = torch.zeros(())\ntorch.nn.init.ones_(k)", RIGHT + " * k"], "Correct"),
