@@ -29,7 +29,7 @@ def check(answer: Answer) -> None:
     if (exercise := _known.get(name)) is None:
         print(f"? {name}: {UNNAMED}")
         return
-    exercise.prepare(seed=0)
+    exercise.prepare(seed=0, mistakes=False)  # only a right answer is timed, and it needs none
     began = time.thread_time()
     mark = exercise.mark(answer, names=names)
     lines = [f"{'✓' if mark.right else '✗'} {name}: {mark.message}"]

@@ -39,8 +39,6 @@ class Comparison:
         return self._of_numbers("", seen, other) is None
 
     def _of_numbers(self, what: str, seen: Tensor, wanted: Tensor) -> str | None:
-        if seen.shape != wanted.shape:
-            return _of_shape(what, seen, wanted)
         slack = 1e-5 * float(wanted.double().nan_to_num(0, 0, 0).abs().max()) if seen.numel() else 0
         if torch.allclose(seen.double(), wanted.double(), rtol=1e-4, atol=slack, equal_nan=True):
             return None
@@ -52,12 +50,10 @@ class Comparison:
 class SameDistribution(Comparison):
     """Random draws, one to a row, from the solution's distribution in whatever order.
 
-    20,000 draws show a spread that is wrong by a twentieth.
+    20,000 draws show a spread that is wrong by 6%.
     """
 
     def _of_numbers(self, what: str, seen: Tensor, wanted: Tensor) -> str | None:
-        if seen.shape != wanted.shape:
-            return _of_shape(what, seen, wanted)
         if not seen.isfinite().all():
             return "Some samples are infinite, or not numbers."
         a, b = _projected(seen), _projected(wanted)
@@ -82,12 +78,9 @@ class Threshold(Comparison):
     at_most: float = math.inf
 
     def _near(self, seen: Tensor, other: Tensor) -> bool:
-        same_shape = seen.shape == other.shape
-        return same_shape and torch.allclose(seen.double(), other.double(), 0.1, 0, equal_nan=True)
+        return torch.allclose(seen.double(), other.double(), 0.1, 0, equal_nan=True)
 
     def _of_numbers(self, what: str, seen: Tensor, wanted: Tensor) -> str | None:
-        if seen.shape != wanted.shape:
-            return _of_shape(what, seen, wanted)
         for value in seen.double().flatten().tolist():
             if value < self.at_least:
                 return f"{what} is {value:.3g}, and should be at least {self.at_least:g}."
@@ -121,6 +114,8 @@ def _paired(seen: Any, wanted: Any, what: str) -> Iterator[tuple[str, Any, Any]]
         raise _Mismatch(f"{what} is on {seen.device}. Leave it on its arguments' device.")
     elif _tensor(seen).is_complex() and not _tensor(wanted).is_complex():
         raise _Mismatch(f"{what} is a complex number. Take its `.real` part.")
+    elif (has := tuple(_tensor(seen).shape)) != (shape := tuple(_tensor(wanted).shape)):
+        raise _Mismatch(f"{what} should have shape {shape}, but it has {has}.")
     elif _tensor(wanted).is_complex():
         mine, theirs = (torch.view_as_real(_tensor(x).to(torch.cdouble)) for x in (seen, wanted))
         yield what, mine, theirs
@@ -137,10 +132,6 @@ def _returns(seen: Any) -> str:
 
 def _tensor(numbers: Any) -> Tensor:
     return numbers.detach() if isinstance(numbers, Tensor) else torch.tensor(np.array(numbers))
-
-
-def _of_shape(what: str, seen: Tensor, wanted: Tensor) -> str:
-    return f"{what} should have shape {tuple(wanted.shape)}, but it has {tuple(seen.shape)}."
 
 
 def _of_dtype(what: str, seen: Any, wanted: Tensor) -> str | None:

@@ -102,9 +102,9 @@ class Exercise:
         probed = self.any_device and chosen is self.parts[0]
         return replace(self, parts=[chosen], mistakes={}, any_device=probed)
 
-    def prepare(self, seed: int) -> None:
-        """Run the solution and every mistake now, so that no answer has to wait for them."""
-        for explanation in (None, *self.mistakes):
+    def prepare(self, seed: int, mistakes: bool = True) -> None:
+        """Run the solution and its mistakes now, so that no answer has to wait for them."""
+        for explanation in (None, *self.mistakes) if mistakes else (None,):
             self._expected(explanation, seed)
 
     def _mark(self, answer: Answer, seed: int) -> Mark:

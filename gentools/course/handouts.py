@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gentools._files import atomic_write
 from gentools._places import NOTEBOOKS
+from gentools.course.questions import text_of
 
 SOLUTION = re.compile(
     r"^([ \t]*)#+ *BEGIN SOLUTION\s*?\n.*?#+ *END SOLUTION[ \r]*$", re.MULTILINE | re.DOTALL
@@ -19,7 +20,7 @@ def without_answers(solved: bytes) -> bytes:
     notebook["metadata"].pop("widgets", None)
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            source = SOLUTION.sub(BLANK, "".join(cell["source"]))
+            source = SOLUTION.sub(BLANK, text_of(cell))
             cell.update(source=source.splitlines(keepends=True), outputs=[], execution_count=None)
     return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
 

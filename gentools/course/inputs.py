@@ -18,6 +18,7 @@ def in_turn(generator: Generator, *options: T) -> T:
 
 
 def case(generator: Generator) -> int:
+    """0, 1 or 2. Exercises that were written for the first release may import it."""
     return in_turn(generator, 0, 1, 2)
 
 

@@ -29,6 +29,10 @@ class Attempt(NamedTuple):
     trains: bool = False  # whether a statement was left out because it would
 
     @property
+    def of_solution(self) -> "Attempt":
+        return Attempt(self.name, self.own_exercises, self.seed)
+
+    @property
     def exercise(self) -> Exercise:
         return exercises_with(self.own_exercises)[self.name]
 

@@ -67,7 +67,8 @@ def _filled_rows(path: Path, rubric: Rubric) -> Iterator[tuple[str, Row]]:
         raise ValueError(f"{path}: the column {extra[0]!r} would be lost. Move it to another file.")
     worth = {item.title: item.points for item in rubric.items}
     marks: dict[str, str] = {}
-    places = [table.column(name) or 0 for name in Row._fields]
+    titles = [title.casefold() for title in table.header]
+    places = [titles.index(name) for name in Row._fields]
     for number, cells in table.rows.items():
         row, where = Row(*(as_typed(cells[place]) for place in places)), f"{path}, row {number}"
         if not (row.mark or row.comment):

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from gentools.course.questions import text_of
+
 GITHUB = re.compile(
     r"(?:git\+)?https://(?:www\.)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?(?:(?:@|/tree/)([\w./-]+?))?/?"
 )
@@ -41,7 +43,7 @@ def fill_in(notebook: Any, source: str, link: str | None) -> None:
     setting = f"SOURCE = {json.dumps(source, ensure_ascii=False)}"
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            text = re.sub('(?m)^SOURCE = ""', lambda _: setting, "".join(cell["source"]))
+            text = re.sub('(?m)^SOURCE = ""', lambda _: setting, text_of(cell))
             cell["source"] = text.splitlines(keepends=True)
     if link is not None:
         cell = {"cell_type": "markdown", "metadata": {}, "source": [f"[Open in Colab]({link})"]}

@@ -20,6 +20,7 @@ NO_EFFECTS = Effects()
 
 
 def effects_of(statement: ast.stmt, scope: symtable.SymbolTable) -> Effects:
+    altered = set(_altered(statement))
     match statement:
         case ast.Assign([ast.Name(name)], ast.Name(other)):
             return Effects(same=frozenset([name, other]))
@@ -27,11 +28,11 @@ def effects_of(statement: ast.stmt, scope: symtable.SymbolTable) -> Effects:
             at_once: list[ast.AST] = [*statement.decorator_list]
             now = {_root(each) for each in at_once if isinstance(each, ast.Attribute)}
         case _:
-            at_once, now = [statement], set(_altered(statement))
-    symbols, inside = list(_inner_symbols(scope)), set(_altered(statement))
+            at_once, now = [statement], altered
+    symbols = _inner_symbols(scope)
     calls = (node for each in at_once for node in ast.walk(each) if isinstance(node, ast.Call))
     given = (x for call in calls for x in (*call.args, *(each.value for each in call.keywords)))
-    changed = [each for each in symbols if each.get_name() in inside or each.is_declared_global()]
+    changed = [each for each in symbols if each.get_name() in altered or each.is_declared_global()]
     return Effects(
         frozenset(now),
         frozenset(each.get_name() for each in changed if each.is_global()),

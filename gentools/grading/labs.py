@@ -72,9 +72,7 @@ def _require_no_leak(cell: Cell, where: str) -> None:
 
 def code_cells(notebook: Any) -> dict[int, str]:
     cells = enumerate(notebook["cells"])
-    return {
-        number: "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"
-    }
+    return {number: text_of(cell) for number, cell in cells if cell["cell_type"] == "code"}
 
 
 def find_notebooks(asked: Sequence[str]) -> list[Path]:

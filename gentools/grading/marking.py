@@ -74,18 +74,19 @@ def mark(
         finished = marks_for(new, limits, jobs)
         marks.update(tqdm(finished, "marking", len(new), unit="answer", delay=1, mininterval=0.5))
 
-    def tried(attempts: list[Attempt]) -> list[Mark]:
-        return [marks[each] for each in attempts if each in marks]
+    def tried(attempts: list[Attempt]) -> list[Attempt]:
+        return [each for each in attempts if each in marks]
 
     for turn in range(max((len(attempts) for *_, attempts in answers), default=0)):
-        run([x[turn] for *_, x in answers if x[turn:] and not any(m.right for m in tried(x))])
+        run(
+            [x[turn] for *_, x in answers if x[turn:] and not any(marks[a].right for a in tried(x))]
+        )
     for sheet, item, attempts in answers:
-        done = [each for each in attempts if each in marks]
-        best = max(done, key=lambda each: (marks[each].credit, marks[each].attempted))
+        best = max(tried(attempts), key=lambda each: (marks[each].credit, marks[each].attempted))
         sheet.marks[item], sheet.answers[item] = marks[best], "\n".join(best.code)
 
     # Where the solution itself would fail, the machine or the limits are at fault.
-    failed = [(s, item, Attempt(*x[0][:3])) for s, item, x in answers if not s.marks[item].right]
+    failed = [(s, item, x[0].of_solution) for s, item, x in answers if not s.marks[item].right]
     run([solution for *_, solution in failed])
     for sheet, item, solution in failed:
         if not marks[solution].right:

@@ -121,5 +121,5 @@ def _run(path: Path, source: bytes) -> ModuleType:
     listed = getattr(module, "EXERCISES", None)
     if not isinstance(listed, list | tuple) or not all(isinstance(x, Exercise) for x in listed):
         raise ValueError(f"{path.name} should set EXERCISES to a list of Exercise")
-    module.__name__ = path.stem
+    module.__name__ = path.stem  # as notebooks import it
     return module

@@ -16,11 +16,6 @@ class Table(NamedTuple):
     rows: dict[int, list[str]]  # by their numbers in a spreadsheet
     delimiter: str
 
-    def column(self, *names: str) -> int | None:
-        """The place of the first of these that it has, whatever its case."""
-        titles = [title.casefold() for title in self.header]
-        return next((titles.index(n.casefold()) for n in names if n.casefold() in titles), None)
-
 
 def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Table:
     """`is_header` is given each row's cells in lower case. Titles and empty rows are dropped."""

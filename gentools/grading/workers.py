@@ -131,7 +131,7 @@ def _prepare(attempts: Collection[Attempt]) -> None:
     torch.set_num_threads(1)
     try:
         with patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""):
-            for attempt in attempts:
+            for attempt in {each.of_solution for each in attempts}:
                 attempt.exercise.prepare(attempt.seed)
     finally:
         torch.set_num_threads(threads)

@@ -2,7 +2,12 @@ import csv
 
 import pytest
 
-from gentools.cli import main
+from gentools.cli import assign, main
+
+
+@pytest.fixture
+def no_bundles(monkeypatch):
+    monkeypatch.setattr(assign, "find_spec", lambda name: None)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import nbformat
 import pytest
 
 from gentools._places import NOTEBOOKS
-from gentools.cli import assign, main
+from gentools.cli import main
 from gentools.course import add_exercises, check, checks
 from gentools.course.lessons import EXERCISES
 from gentools.grading.colab import colab_link, install_source
@@ -34,11 +34,6 @@ ANSWER = "def snr(alpha, sigma):\n    ### BEGIN SOLUTION \n    return {}\n    ##
 
 def run(*arguments):
     return main(["assign", *map(str, arguments)])
-
-
-@pytest.fixture
-def no_bundles(monkeypatch):
-    monkeypatch.setattr(assign, "find_spec", lambda name: None)
 
 
 @pytest.fixture(scope="module")

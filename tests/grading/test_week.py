@@ -12,7 +12,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from gentools._places import NOTEBOOKS
-from gentools.cli import assign, main
+from gentools.cli import main
 from gentools.course.questions import PROMPT, replies_in
 
 QUESTION = "Why?\n\n<!-- BEGIN SOLUTION -->\nSECRET ![](attachment:a.png)\n<!-- END SOLUTION -->"
@@ -48,11 +48,6 @@ def gentools(*arguments):
 def rows_of(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.reader(file))
-
-
-@pytest.fixture
-def no_bundles(monkeypatch):
-    monkeypatch.setattr(assign, "find_spec", lambda name: None)
 
 
 @pytest.fixture(scope="module")
