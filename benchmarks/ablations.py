@@ -1,34 +1,46 @@
 """What each choice in the default recipe is worth, found by undoing one at a time."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from ledger import Ledger
+from panel import Panels
 
 from gentools.data import load_data
+from gentools.training.sampling import QUICK
 
-STEPS = 400
+SECONDS = 15
 CHANGES = {
-    "the defaults": {},
-    "AdamW alone": {"optimiser": "adamw", "steps": 460},  # its steps are that much cheaper
+    "no clip_x0": {"clip_x0": False},
+    "AdamW alone": {"optimiser": "adamw"},
     "v target": {"target": "v"},
-    "noise target": {"target": "noise"},
     "no time shift": {"time_shift": 0},
-    "uniform times": {"times": "uniform", "time_shift": 0},
+    "the usual U-Net": {"model": "unet-small", "clip_x0": True},
+}
+DEFAULT = QUICK.model_dump()
+WAYS = {
+    "the default": {},
+    "no fresh noise": {"eta": 0},
+    "DDPM's steps": DEFAULT | {"sampler": "ddpm", "eta": 0},
+    "guided throughout": {"guidance": QUICK.guidance},
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/ablations"))
-    parser.add_argument("--data", default="mnist", metavar="SOURCE")
+    parser.add_argument("--data", default="fashion-mnist", metavar="SOURCE")
     parser.add_argument("--n", type=int, default=1000, help="samples for each score")
+    parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
 
-    ledger, data = Ledger(args), load_data(args.data)
-    for seed in range(3):
+    ledger, data = Ledger(args, Panels(held_out=False)), load_data(args.data)
+    for seed in range(args.seeds):
+        train = partial(ledger.train, seconds=SECONDS, seed=seed, device="cpu", precision="fp32")
+        train("the defaults", data, WAYS)
         for name, change in CHANGES.items():
-            ledger.train(name, data, {"guided": {}}, **{"steps": STEPS, "seed": seed, **change})
+            train(name, data, {"the default": DEFAULT}, **change)
     print(ledger.table())
 
 

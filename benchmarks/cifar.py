@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from ledger import Ledger
+from ledger import Ledger, scored
 from peers import Diffusers
 
 from gentools.data import Dataset, load_data
@@ -19,7 +19,7 @@ WAYS = {"guided": {}, "unguided": {"guidance": 1}}
 def on_cpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
     """The longer run carries on from the shorter, as when a learner raises the budget."""
     stops = [60 * minutes for minutes in sorted(args.minutes)]
-    recipe = {"model": "unet-medium", "flip": True, "device": "cpu", "out": args.out / "cpu-run"}
+    recipe = {"model": "quick-medium", "flip": True, "device": "cpu", "out": args.out / "cpu-run"}
     for seconds in stops:
         ledger.train("gentools", data, WAYS, seconds=seconds, **recipe)
     if not ledger.find(who=Diffusers.name, seconds=stops[-1]):
@@ -78,7 +78,7 @@ def main() -> None:
         return
     run, n = (on_cpu, 500) if args.recipe == "cpu" else (on_gpu, 10_000)
     args.n = args.n or n
-    ledger = Ledger(args, features=args.features, reference=args.reference or 4 * args.n)
+    ledger = Ledger(args, scored(features=args.features, reference=args.reference or 4 * args.n))
     run(ledger, load_data(args.data), args)
     print(ledger.table())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from ledger import Ledger
+from ledger import Ledger, scored
 from torch import Tensor, nn
 
 from gentools.data import Dataset, load_data
@@ -24,7 +24,7 @@ RUNS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         WAYS | {f"{k} tokens": {"tokens": k} for k in (2, 8)},
     ),
     "flow": ({"objective": "tarflow"}, WAYS),
-    "diffusion": ({}, WAYS),
+    "diffusion": ({"model": "unet-small"}, WAYS),
     "flow without noise": ({"objective": "tarflow", "noise_std": 0, "precision": "fp32"}, WAYS),
     "tokens without order": (
         {"objective": "ordered-tokens", "nested_dropout": False},
@@ -91,7 +91,7 @@ def main() -> None:
     args = parser.parse_args()
 
     ledger, data, test = (
-        Ledger(args, device="cpu"),
+        Ledger(args, scored(device="cpu")),
         load_data("mnist"),
         load_data("mnist", split="test"),
     )

@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from gentools.data import Dataset
@@ -19,23 +18,32 @@ from gentools.evaluation import score
 from gentools.training import Model, Training
 from gentools.viz import save_grid
 
+Judge = Callable[[Tensor, Tensor, Dataset], dict[str, Any]]  # of samples, their labels, real data
 COLUMNS = {
+    **dict.fromkeys(["times_floor", "LeNet", "ResNet", "ViT"], ".2f"),
     "frechet": ".1f",
     "kid": ".2f",
     "accuracy": ".1%",
-    "precision": ".0%",
-    "recall": ".0%",
+    "precision": ".2f",
+    "recall": ".2f",
+    "faint": ".1%",
     "nearest": ".0f",
     "training_rate": ",.0f",
     "sampling_rate": ",.0f",
+    "held_out": ".2f",
 }
 
 
-class Ledger:
-    """`scoring` goes to `score`. A grid of each row's first samples is saved beside the results."""
+def scored(**options: Any) -> Judge:
+    """The package's own `score`, in one feature space."""
+    return lambda images, labels, real: asdict(score((images, labels), real, **options))
 
-    def __init__(self, args: Namespace, **scoring: Any) -> None:
-        self.folder, self.n, self.scoring = args.out, args.n, scoring
+
+class Ledger:
+    """A grid of each row's first samples is saved beside the results."""
+
+    def __init__(self, args: Namespace, judge: Judge) -> None:
+        self.folder, self.n, self.judge = args.out, args.n, judge
         self.folder.mkdir(parents=True, exist_ok=True)
         asked, record = repr(vars(args) | {"out": None}), self.folder / "arguments.txt"
         if record.exists() and record.read_text() != asked:
@@ -58,10 +66,10 @@ class Ledger:
         began = time.perf_counter()
         images, labels = sample(round(share * self.n))
         row["sampling_rate"] = len(images) / (time.perf_counter() - began)
-        row = asdict(score((images, labels), real, **self.scoring)) | row
+        row = self.judge(images, labels, real) | {"data": real.name, "n": len(images)} | row
         name = " ".join(str(row[field]) for field in ("data", "who", "seconds", "seed", "way"))
         save_grid(self.folder / f"{Path(name).name}.png", images[:60], columns=10)
-        print(f"{name}: {row['frechet']:.2f}", flush=True)
+        print(f"{name}: {row.get('times_floor') or row['frechet']:.2f}", flush=True)
         self.rows.append(row)
         with self.path.open("a") as file:
             print(json.dumps(row), file=file)
@@ -84,26 +92,22 @@ class Ledger:
         run["parameters"] = sum(each.numel() for each in training.network.parameters())
         run["further"] = measure(training.model) if measure else {}
         for way in missing:
-            self.add(partial(_sample, training.model, **ways[way]), data, way=way, **run)
+            self.add(partial(training.model.sample, **ways[way]), data, way=way, **run)
 
     def table(self) -> str:
         """In Markdown. Rows that differ only in their seed become a median and a range."""
         groups = defaultdict(list)
         for row in self.rows:
             groups[row["data"], row["who"], row["seconds"] or 0, row["way"]].append(row)
-        lines = [["data", "who", "seconds", "way", *COLUMNS], ["---"] * (4 + len(COLUMNS))]
+        shown = {name: f for name, f in COLUMNS.items() if any(name in row for row in self.rows)}
+        lines = [["data", "who", "seconds", "way", *shown], ["---"] * (4 + len(shown))]
         for key, rows in sorted(groups.items()):
-            cells = (_spread([row.get(name) for row in rows], f) for name, f in COLUMNS.items())
+            cells = (_spread([row.get(name) for row in rows], f) for name, f in shown.items())
             lines.append([*map(str, key), *cells])
         for data, real in {row["data"]: row["real"] for row in self.find(n=self.n)}.items():
-            cells = (_spread([real.get(name)], f) for name, f in COLUMNS.items())
+            cells = (_spread([real.get(name)], f) for name, f in shown.items())
             lines.append([data, "real", "", "", *cells])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _sample(model: Model, n: int, half: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
-    with torch.autocast("cpu", torch.bfloat16, half):
-        return model.sample(n, **options)
 
 
 def _spread(values: list[Any], style: str) -> str:

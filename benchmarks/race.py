@@ -1,4 +1,4 @@
-"""Quality against training time on MNIST: gentools beside three other libraries."""
+"""Quality against time, before a panel of judges: gentools and three other libraries."""
 
 import argparse
 from functools import partial
@@ -6,19 +6,16 @@ from pathlib import Path
 
 import torch
 from ledger import Ledger
-from peers import BATCH, PEERS, class_unet
+from panel import Panels
+from peers import PEERS
 from race_plot import plot_race
-from torch import nn
 
 from gentools.data import Dataset, load_data
-from gentools.models.diffusers_networks import DiffusersUNet
-from gentools.training.model import GUIDANCE
-from gentools.training.settings import RECIPES
+from gentools.training.sampling import PLAIN
 
-BUDGETS, PEER_BUDGETS, SEEDS = (10, 15, 60), (60, 600), range(3)
+BUDGETS, PEER_BUDGETS, SEEDS = (15, 60), (60, 600), range(3)
 WAYS = {"guided": {}, "unguided": {"guidance": 1}}
-QUICK = {"steps": 10, "guidance": 2, "interval": (0.4, 0.8)}
-QUICK_WAYS = {"quick": QUICK, "quick in bf16": QUICK | {"half": True}}
+SETS = "mnist", "fashion-mnist", "cifar10"
 
 
 def run_peers(ledger: Ledger, data: Dataset, scale: float) -> None:
@@ -33,40 +30,33 @@ def run_peers(ledger: Ledger, data: Dataset, scale: float) -> None:
             # Sampling these networks takes minutes, so only the last stop is guided too.
             for way in ["unguided", "guided"] if seconds == stops[-1] else ["unguided"]:
                 if not ledger.find(way=way, **run):
-                    sample = partial(peer.sample, guidance=GUIDANCE if way == "guided" else 1)
+                    sample = partial(peer.sample, guidance=PLAIN.guidance if way == "guided" else 1)
                     speed = {"training_rate": peer.images / seconds, "parameters": size}
                     ledger.add(sample, data, peer.share, way=way, **run, **speed)
 
 
-def run_ours(ledger: Ledger, mnist: Dataset, fashion: Dataset, scale: float) -> None:
-    train = partial(ledger.train, device="cpu")
+def run_ours(ledger: Ledger, mnist: Dataset, others: list[Dataset], scale: float) -> None:
+    """The default recipe, and beside it the usual U-Net, which samples by DDPM."""
+    train = partial(ledger.train, device="cpu", precision="fp32")
+    races = [(mnist, seconds) for seconds in BUDGETS] + [(data, BUDGETS[-1]) for data in others]
     for seed in SEEDS:
-        for seconds in BUDGETS:
-            ways = WAYS | (QUICK_WAYS if seconds == 60 else {})
-            train("gentools", mnist, ways, seconds=scale * seconds, seed=seed)
-        train("gentools", fashion, WAYS, seconds=scale * 60, seed=seed)
-    for seconds in 15, 60:
-        train("gentools in fp32", mnist, {"guided": {}}, seconds=scale * seconds, precision="fp32")
-
-    def network() -> nn.Module:
-        return DiffusersUNet(class_unet(mnist), any_class=True)
-
-    recipe = RECIPES["unet-small"] | {"model": network, "batch_size": BATCH, "lr": 2e-3}
-    unguided = {"unguided": WAYS["unguided"]}
-    train("diffusers' network in gentools", mnist, unguided, seconds=scale * 60, **recipe)
+        for data, seconds in races:
+            train("gentools", data, WAYS, seconds=scale * seconds, seed=seed)
+    for data, seconds in races:
+        train("unet-small", data, {"guided": {}}, seconds=scale * seconds, model="unet-small")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/race"))
-    parser.add_argument("--data", nargs=2, default=["mnist", "fashion-mnist"], metavar="SOURCE")
+    parser.add_argument("--data", nargs="+", default=SETS, help="the peers race on the first")
     parser.add_argument("--n", type=int, default=1000, help="samples for each score")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every budget")
     args = parser.parse_args()
 
-    ledger, (mnist, fashion) = Ledger(args, device="cpu"), map(load_data, args.data)
+    ledger, (mnist, *others) = Ledger(args, Panels(held_out=True)), map(load_data, args.data)
+    run_ours(ledger, mnist, others, args.scale)
     run_peers(ledger, mnist, args.scale)
-    run_ours(ledger, mnist, fashion, args.scale)
     print(ledger.table())
     plot_race(ledger, mnist.name).save(args.out / "race.png")
 

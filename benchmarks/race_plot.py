@@ -9,7 +9,10 @@ from peers import PEERS
 from gentools.viz.figures import COLOURS, Plot
 from gentools.viz.plots import plain_log_ticks
 
-MEASURES = {"frechet": "Frechet distance", "accuracy": "read as the digit asked for"}
+MEASURES = {
+    "times_floor": "distance, in times the floor",
+    "accuracy": "read as asked",
+}
 WAYS = {"guided": "o-", "unguided": "o--"}
 
 
@@ -28,9 +31,9 @@ def plot_race(ledger: Ledger, data: str) -> Plot:
                 axes.vlines(times, [*map(min, seeds)], [*map(max, seeds)], color=colour)
         real = ledger.find(data=data, who="gentools")[0]["real"][measure]
         axes.axhline(real, color="grey", linestyle=":", label="real digits")
-        axes.set(xscale="log", yscale="log" if measure == "frechet" else "linear")
+        axes.set(xscale="log", yscale="log" if measure == "times_floor" else "linear")
         plain_log_ticks(axes.xaxis)
-        if measure == "frechet":
+        if measure == "times_floor":
             plain_log_ticks(axes.yaxis)
         else:
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -13,7 +13,7 @@ GROUPS: dict[str, dict[str, tuple[Callable[[str], object], str]]] = {
         "objective": (str, "diffusion (default), autoencoder, tarflow or ordered-tokens"),
         "model": (
             str,
-            "such as unet-medium, dit-small or tarflow-large (default: by objective and data)",
+            "such as quick-medium, dit-small or tarflow-large (default: by objective and data)",
         ),
         "schedule": (str, "cosine (default), linear, sigmoid, zero-snr, edm or flow"),
         "timesteps": (int, "T, for a DDPM schedule (default: 1000)"),
@@ -22,6 +22,7 @@ GROUPS: dict[str, dict[str, tuple[Callable[[str], object], str]]] = {
         "time-shift": (float, "moves them toward noise if positive"),
         "min-snr": (number, "weight the loss by the SNR up to this cap, or off"),
         "v-cap": (number, "or by 1 + SNR up to this cap, or off"),
+        "clip-x0": (bool, "cut a prediction of x0 off at black and white (default: by model)"),
         "kl-weight": (float, "of an autoencoder's KL term (default: 1)"),
         "noise-std": (float, "of the noise on a flow's data; 0 is for bits per dimension"),
         "nested-dropout": (bool, "put a tokenizer's tokens in order (default: yes)"),

@@ -33,14 +33,25 @@ class NetworkDenoiser(Denoiser):
     """A network `(x, time, label, **conditions) -> prediction`, with its schedule and target.
 
     The target is a name, or a function from `(alpha, sigma)` to the `(a, b)` of a `Target`.
+
+    With `clip_x0`, a prediction of x0 is cut off at -1 and 1, in training too. The network then
+    learns to overshoot where a picture is black, and need not hit -1 exactly to leave no grey.
     """
 
     def __init__(
-        self, network: nn.Module, schedule: Schedule, target: str | TargetRule = "v"
+        self,
+        network: nn.Module,
+        schedule: Schedule,
+        target: str | TargetRule = "v",
+        *,
+        clip_x0: bool = False,
     ) -> None:
+        if clip_x0 and target != "x0":
+            raise ValueError("clip_x0 needs the target 'x0'")
         self.network = network
         self.schedule = schedule
         self.target = target
+        self.clip_x0 = clip_x0
         self._rule = target if callable(target) else choose("target", target, TARGETS)
 
         alpha, sigma = schedule.alpha_sigma(schedule.grid(1))
@@ -64,7 +75,11 @@ class NetworkDenoiser(Denoiser):
         prediction: Tensor = getattr(out, "sample", out)  # diffusers wraps its output in an object
         if getattr(prediction, "shape", None) != x.shape:
             raise ValueError(f"a network must return a tensor shaped like its input, {(*x.shape,)}")
-        return prediction.to(x.dtype)
+        prediction = prediction.to(x.dtype)
+        if not self.clip_x0:
+            return prediction
+        # The gradient passes straight through, or a pixel that overshot wrongly could not return.
+        return prediction.detach().clamp(-1, 1) + (prediction - prediction.detach())
 
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
         alpha, sigma = self._alpha_sigma(x, t)

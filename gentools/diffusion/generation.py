@@ -61,13 +61,13 @@ def trajectory(
     run = sampler if callable(sampler) else choose("sampler", sampler, SAMPLERS)
     options: dict[str, Any] = {}
     for name, value, unset, owner in (
-        ("eta", eta, 0, "ddim"),
-        ("variance", variance, "small", "ddpm"),
+        ("eta", eta, 0, "the sampler 'ddim' or 'dpmpp'"),
+        ("variance", variance, "small", "the sampler 'ddpm'"),
     ):
         if value != unset:
             options[name] = value
             if name not in wanted_by(run):
-                raise ValueError(f"{name} belongs to the sampler {owner!r}, not to {sampler!r}")
+                raise ValueError(f"{name} belongs to {owner}, not to {sampler!r}")
 
     grid = denoiser.schedule.grid(steps, spacing)
     eps = noise(torch.empty(*shape, device=device))

@@ -53,6 +53,11 @@ def _beta(now: Level, then: Level) -> float:
     return now.sigma**2 - (now.alpha / then.alpha * then.sigma) ** 2
 
 
+def _require_share(eta: float) -> None:
+    if not 0 <= eta <= 1:
+        raise ValueError(f"eta must be from 0 to 1, not {eta}")
+
+
 @torch.no_grad()
 def ddpm(
     denoiser: Denoiser,
@@ -94,8 +99,7 @@ def ddim(
 
     `eta` swaps some of the old noise for fresh noise. At 0 this is Euler's method; at 1, `ddpm`.
     """
-    if not 0 <= eta <= 1:
-        raise ValueError(f"eta must be from 0 to 1, not {eta}")
+    _require_share(eta)
     for now, then in _steps(denoiser, grid):
         x0, eps = denoiser(x, now.t, label)
         fresh = eta * math.sqrt(_beta(now, then)) * then.sigma / now.sigma
@@ -125,12 +129,23 @@ def heun(denoiser: Denoiser, x: Tensor, grid: Tensor, label: Condition = None) -
 
 
 @torch.no_grad()
-def dpmpp(denoiser: Denoiser, x: Tensor, grid: Tensor, label: Condition = None) -> Iterator[State]:
+def dpmpp(
+    denoiser: Denoiser,
+    x: Tensor,
+    grid: Tensor,
+    label: Condition = None,
+    *,
+    eta: float = 0.0,
+    noise: Callable[[Tensor], Tensor] = torch.randn_like,
+) -> Iterator[State]:
     """DPM-Solver++(2M), Lu et al. 2022, algorithm 2: second order for one look a step.
 
     It draws a line through its last two guesses at x0, and steers by where that line will be
     halfway through this step, measured in log-SNR.
+
+    `eta` swaps some of the old noise for fresh noise. At 1, this is their SDE solver.
     """
+    _require_share(eta)
     x0_before, length_before = None, math.inf
     for now, then in _steps(denoiser, grid):
         x0, _ = denoiser(x, now.t, label)
@@ -138,7 +153,10 @@ def dpmpp(denoiser: Denoiser, x: Tensor, grid: Tensor, label: Condition = None) 
         aim = x0
         if x0_before is not None and then is not CLEAN:
             aim = x0 + (x0 - x0_before) * (length / 2) / length_before
-        x = then.alpha * aim + then.sigma * (x - now.alpha * aim) / now.sigma
+        kept = math.exp(-length / 2) ** eta
+        x = then.alpha * aim + then.sigma * kept * (x - now.alpha * aim) / now.sigma
+        if kept < 1 and then is not CLEAN:
+            x = x + then.sigma * math.sqrt(1 - kept**2) * noise(x)
         x0_before, length_before = x0, length
         yield State(x, x0)
 

@@ -12,13 +12,18 @@ from gentools.models.adapters import Conditioned, ForSignals, added_channels
 from gentools.models.dit import DiT
 from gentools.models.flow import FlowNetwork
 from gentools.models.mlp import MLP
+from gentools.models.quick import QuickUNet
 from gentools.models.tokenizer import Tokenizer
 from gentools.models.unet import UNet
 
 PRESETS: dict[str, dict[str, Any]] = {
-    # For 28 x 28 digits on a CPU.
+    # For small pictures, and a minute of a CPU.
+    "quick-small": {"kind": "quick", "widths": [16, 32], "blocks": 1, "grid": 7, "hidden": 64},
+    # For 32 x 32 colour pictures, and ten minutes or more.
+    "quick-medium": {"kind": "quick", "widths": [32, 96], "blocks": 2, "grid": 8, "hidden": 64},
+    # The usual U-Net, with normalisation and more levels: for 28 x 28 digits on a CPU.
     "unet-small": {"kind": "unet", "widths": [16, 48, 64], "blocks": 1, "patch": 2},
-    # For 32 x 32 colour pictures, and ten minutes or more of a CPU.
+    # For 32 x 32 colour pictures, and a minute of a GPU.
     "unet-medium": {"kind": "unet", "widths": [48, 96, 128], "blocks": 1, "patch": 2},
     # For 32 x 32 colour pictures on a GPU.
     "unet-large": {
@@ -80,6 +85,7 @@ def _mlp(shape: Sequence[int], classes: int, **sizes: Any) -> nn.Module:
 
 KINDS: dict[str, Callable[..., nn.Module]] = {
     "unet": partial(_convolutional, UNet),
+    "quick": partial(_convolutional, QuickUNet),
     "dit": partial(_convolutional, DiT),
     "mlp": _mlp,
     "flow": FlowNetwork,

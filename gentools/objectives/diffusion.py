@@ -33,11 +33,13 @@ class Diffusion(Objective):
         time_shift: float = 0.0,
         min_snr: float | None = None,
         v_cap: float | None = None,
+        clip_x0: bool = False,
         label_dropout: float = 0.1,
     ) -> None:
         super().__init__()
         schedule = make_schedule(schedule, timesteps) if isinstance(schedule, str) else schedule
-        self.network, self.denoiser = network, NetworkDenoiser(network, schedule, target)
+        self.network = network
+        self.denoiser = NetworkDenoiser(network, schedule, target, clip_x0=clip_x0)
         self.times, self.time_shift, self.label_dropout = times, time_shift, label_dropout
         self.weighting = {"min_snr": min_snr, "v_cap": v_cap}
 

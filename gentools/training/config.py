@@ -17,6 +17,7 @@ from gentools.objectives import Objective
 from gentools.objectives.table import OBJECTIVES, arguments_for
 from gentools.runs.folder import FORMAT, Run
 from gentools.training.model import Model
+from gentools.training.sampling import PLAIN, TUNED, Sampling
 from gentools.training.settings import OWN, Settings, first_problem
 from gentools.training.text import Tokeniser
 
@@ -39,6 +40,7 @@ class RunConfig(BaseModel, frozen=True):
     network: dict[str, Any]
     channels_last: bool = True
     settings: Settings
+    sampling: Sampling = PLAIN
     betas: tuple[float, ...]  # empty unless the schedule is a `DDPMSchedule` with no name
 
     @classmethod
@@ -72,6 +74,7 @@ class RunConfig(BaseModel, frozen=True):
             tokeniser=tokeniser,
             network=network,
             settings=settings,
+            sampling=TUNED.get(settings.model, PLAIN),
             betas=betas,
         )
 
@@ -117,6 +120,7 @@ class RunConfig(BaseModel, frozen=True):
             conditions=conditions,
             tokeniser=self.tokeniser,
             objective=objective,
+            sampling=self.sampling,
         )
 
     def part(self, name: str, own: Mapping[str, Any]) -> Any:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gentools.diffusion import DDPMSchedule
+from gentools.models.presets import PRESETS
 from gentools.runs.folder import Run
 from gentools.training.config import RunConfig
 from gentools.training.loading import is_pipeline, locate, read_pipeline
@@ -17,13 +18,14 @@ from gentools.training.text import Tokeniser
 from gentools.training.weights import load_tensors, tensors_in
 
 # Weights mean nothing apart from these, so a run that starts from another's takes them too.
-INHERITED = {"objective", "model", "schedule", "timesteps", "target", "text_encoder", "control"}
+INHERITED = {"objective", "model", "schedule", "timesteps", "target", "clip_x0"}
+INHERITED |= {"text_encoder", "control"}
 WORDS = "text.words.weight"
 
 
 @dataclass(frozen=True)
 class Parent:
-    """What goes with some weights. A bare file tells none of it."""
+    """What goes with some weights. A bare file tells at most which `preset` it looks like."""
 
     settings: dict[str, Any] = field(default_factory=dict)
     network: dict[str, Any] = field(default_factory=dict)
@@ -31,6 +33,7 @@ class Parent:
     classes: tuple[int, ...] | None = None
     class_names: tuple[str, ...] = ()
     tokeniser: Tokeniser | None = None
+    preset: str | None = None
 
 
 def parent_of(init: str | None) -> Parent:
@@ -47,7 +50,14 @@ def parent_of(init: str | None) -> Parent:
         names = INHERITED | ({"conditional"} if c.settings.model == "published" else set())
         settings = c.settings.model_dump(include=names)
         return Parent(settings, c.network, c.betas, c.classes, c.class_names, c.tokeniser)
-    return Parent()
+    return Parent(preset=_unet_like(tensors_in(locate(init)))) if init else Parent()
+
+
+def _unet_like(weights: Mapping[str, Tensor]) -> str | None:
+    """The preset `UNet` that has the same first two widths, if there is one."""
+    found = [[*w.shape[:2]] for name, w in weights.items() if name.endswith("narrow.0.weight")]
+    unets = {name: sizes for name, sizes in PRESETS.items() if sizes["kind"] == "unet"}
+    return next((name for name, sizes in unets.items() if sizes["widths"][:2] in found), None)
 
 
 def betas_of(schedule: object) -> tuple[float, ...]:

@@ -30,12 +30,13 @@ from gentools.interop import scheduler_trajectory
 from gentools.objectives import Objective
 from gentools.parallel.team import ALONE, Team
 from gentools.training.memory import advice_on_memory
+from gentools.training.sampling import PLAIN, Sampling
 from gentools.training.text import Tokeniser
 
 Label = int | str | Sequence[int] | Tensor | None
 Prompt = str | Sequence[str] | Tensor
 
-STEPS, GUIDANCE, TEXT_GUIDANCE = 20, 1.6, 2.5
+TEXT_GUIDANCE = 2.5
 MOST_SAMPLES = 10_000_000
 MOST_AT_ONCE = 2**27  # numbers. Past that, the system may kill us before torch can complain.
 
@@ -48,10 +49,10 @@ class Model:
     other `conditions` by name (rows to cycle through, by default dropped), and a `seed`.
     A model that reads captions takes a `prompt` and a `negative_prompt`, or lists of them.
 
-    Diffusion also takes a `guidance` scale (by default 2.5 with captions, 1.6 with other
-    conditions, and none for points), which may be kept to an `interval`, or steer `against` a label
-    or named conditions. Further options, such as `sampler`, `steps` and items to `start` from, go
-    to `gentools.diffusion.trajectory`. The `sampler` may also be a diffusers scheduler. Another
+    Diffusion also takes a `guidance` scale, which may be kept to an `interval`, or steer `against`
+    a label or named conditions. Further options, such as `sampler`, `steps` and items to `start`
+    from, go to `gentools.diffusion.trajectory`. The `sampler` may also be a diffusers scheduler.
+    The defaults are in `sampling`, but guidance is 2.5 with captions, and off for points. Another
     objective takes what its `sample` names.
     """
 
@@ -64,6 +65,7 @@ class Model:
     conditions: Mapping[str, Tensor] = field(default_factory=dict)  # a dropped row of each
     objective: Objective | None = None
     tokeniser: Tokeniser | None = None
+    sampling: Sampling = PLAIN
 
     def __repr__(self) -> str:
         classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
@@ -227,7 +229,7 @@ class Model:
         asked: dict[str, Tensor],
         *,
         guidance: float | None = None,
-        interval: tuple[float, float] = (0, 1),
+        interval: tuple[float, float] | None = None,
         against: Label | Mapping[str, Any] = None,
         **options: Any,
     ) -> Iterator[State]:
@@ -237,7 +239,9 @@ class Model:
         if self.denoiser is None:
             raise ValueError(f"{type(self.objective).__name__} has no sample(self, n) to draw with")
         other = self._rows(n, against)
-        usual = GUIDANCE if other or self.kind != "points" else 1
+        guiding = self.sampling if guidance is None and not other else PLAIN
+        interval = guiding.interval if interval is None else interval
+        usual = guiding.guidance if other or self.kind != "points" else 1
         usual = TEXT_GUIDANCE if self.tokeniser else usual
         guidance = guidance_scale(guidance, usual, possible=self.guidable or bool(other))
         negative = condition(asked | other) if other else None
@@ -245,8 +249,10 @@ class Model:
         denoiser = Clipped(denoiser) if self.kind == "pictures" else denoiser
 
         schedule, shape = denoiser.schedule, (n, *self.shape)
-        steps = min(STEPS, len(schedule.betas)) if isinstance(schedule, DDPMSchedule) else STEPS
-        options = {"steps": steps, "device": self._device, **options}
+        way = PLAIN if options.keys() & {"sampler", "variance"} else self.sampling
+        most = len(schedule.betas) if isinstance(schedule, DDPMSchedule) else way.steps
+        walk = way.model_dump(include={"sampler", "eta"}, exclude_defaults=True)
+        options = {**walk, "steps": min(way.steps, most), "device": self._device, **options}
         if hasattr(options.get("sampler"), "set_timesteps"):  # a diffusers scheduler
             scheduler = options.pop("sampler")
             _require_taken(options, scheduler_trajectory, "a diffusers scheduler")

@@ -50,6 +50,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     time_shift: float = Field(default=0.0, ge=-5, le=5)
     min_snr: float | None = Field(default=None, gt=0)
     v_cap: float | None = Field(default=None, ge=1)
+    clip_x0: bool = False
     kl_weight: float = Field(default=1.0, ge=0)
     noise_std: float = Field(default=0.05, ge=0)
     nested_dropout: bool = True
@@ -105,6 +106,8 @@ _SMALL = {"optimiser": "muon", "batch_size": 32, "lr": 4e-3}
 _LARGE = {"optimiser": "adamw", "batch_size": 128, "lr": 3e-4}
 _DIT = _QUICK | _SMALL | {"v_cap": 5}
 RECIPES: dict[str, dict[str, Any]] = {
+    "quick-small": _QUICK | {"clip_x0": True, "batch_size": 48, "lr": 9e-3},
+    "quick-medium": _QUICK | {"clip_x0": True, "lr": 5e-3, "time_shift": -0.2},
     "unet-small": _QUICK,
     "unet-medium": _QUICK | {"time_shift": 0.0, "lr": 4e-3},
     "unet-large": {"batch_size": 128, "lr": 3e-4},
@@ -119,6 +122,12 @@ RECIPES: dict[str, dict[str, Any]] = {
     "tokens-large": {"objective": "ordered-tokens", **_QUICK, **_LARGE},
     "published": {"lr": 1e-4, "batch_size": 16, "times": "uniform", "label_dropout": 0},
     OWN: {"lr": 1e-3},
+}
+USUAL_MODELS = {
+    "pictures": "quick-small",
+    "signals": "unet-small",
+    "latents": "unet-small",
+    "points": "mlp",
 }
 LEAST_ADAPTER_RATE = 1e-3  # it starts from nothing, however gently its base must be trained
 
@@ -195,7 +204,7 @@ def for_new_run(
 
 def _with_recipe(chosen: Mapping[str, Any], data: Dataset) -> Settings:
     reads = chosen.get("conditional", True) and not chosen.get("init") and any(data.captions or ())
-    usual = "mlp" if data.kind == "points" else "dit-small" if reads else "unet-small"
+    usual = "dit-small" if reads and data.kind != "points" else USUAL_MODELS[data.kind]
     model, described = str(chosen.get("model", usual)), bool(data.classes or data.conditions)
     defaults = {"model": model, "conditional": described, **RECIPES.get(model, {})}
     if chosen.get("lora") or chosen.get("control"):
@@ -205,6 +214,8 @@ def _with_recipe(chosen: Mapping[str, Any], data: Dataset) -> Settings:
         defaults["target"] = chosen["schedule"]
     if chosen.get("target", defaults.get("target")) != "x0" or chosen.get("min_snr") is not None:
         defaults["v_cap"] = None  # the recipe's weighting goes with the recipe's target
+    if not can_clip(chosen.get("target", defaults.get("target")), data):
+        defaults["clip_x0"] = False
     if data.kind != "pictures":
         defaults.pop("noise_std", None)  # only pixels tell enough of each other to bear that much
     if chosen.get("steps") is None and chosen.get("seconds") is None:
@@ -217,7 +228,14 @@ def _with_recipe(chosen: Mapping[str, Any], data: Dataset) -> Settings:
         raise ValueError(f"holding out {settings.validation:,} items leaves none of {data.name}")
     if settings.flip and data.kind != "pictures":
         raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
+    if settings.clip_x0 and not can_clip(settings.target, data):
+        raise ValueError("clip_x0 is for pictures, with the target x0")
     return settings
+
+
+def can_clip(target: object, data: Dataset) -> bool:
+    """Only a prediction of pixels has a known range."""
+    return target == "x0" and data.kind == "pictures"
 
 
 def for_resumed_run(chosen: Mapping[str, Any], stored: Settings) -> Settings:

@@ -26,7 +26,14 @@ from gentools.training.hardware import layout_for, protect_norms
 from gentools.training.inheriting import Parent, betas_of, inherit_weights, parent_of
 from gentools.training.memory import resident
 from gentools.training.optimiser import make_optimisers, own_optimiser
-from gentools.training.settings import OWN, Settings, for_new_run, for_resumed_run, require_used
+from gentools.training.settings import (
+    OWN,
+    Settings,
+    can_clip,
+    for_new_run,
+    for_resumed_run,
+    require_used,
+)
 from gentools.training.step import TrainState
 from gentools.training.text import Tokeniser
 from gentools.training.validation import try_out, works_channels_last
@@ -122,8 +129,10 @@ def _new_config(
     parent = parent_of(chosen.get("init"))
     name = chosen.get("objective", parent.settings.get("objective", "diffusion"))
     objective = own.get("objective", OBJECTIVES.get(name))
-    model = getattr(getattr(objective, "func", objective), "default_model", None)
+    model = getattr(getattr(objective, "func", objective), "default_model", None) or parent.preset
     given = ({"model": model} if model else {}) | parent.settings | dict(chosen)
+    if "clip_x0" not in chosen and not can_clip(given.get("target"), data):
+        given.pop("clip_x0", None)
     if objective is not None and "network" not in arguments_for(objective):
         given["model"] = OWN
 

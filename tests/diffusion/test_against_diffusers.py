@@ -95,6 +95,18 @@ def test_dpmpp(pair, start, name, target, steps):
 
 
 @each_count
+@pytest.mark.parametrize("name", ["linear", "cosine", "sigmoid"])
+def test_dpmpp_with_fresh_noise(pair, start, name, steps):
+    kind, sde = diffusers.DPMSolverMultistepScheduler, "sde-dpmsolver++"
+    scheduler, denoiser = pair(kind, name, "x0", steps, algorithm_type=sde)
+    torch.manual_seed(1)
+    theirs = their_states(scheduler, denoiser, start)
+    torch.manual_seed(1)
+    in_fp32 = {"noise": lambda x: torch.randn(x.shape).double()}  # as diffusers draws it
+    assert_same(dpmpp(denoiser, start, denoiser.schedule.grid(steps), eta=1, **in_fp32), theirs)
+
+
+@each_count
 @pytest.mark.parametrize("target", ["noise", "v"])
 @pytest.mark.parametrize("name", ["linear", "sigmoid"])
 def test_heun(pair, start, name, target, steps):

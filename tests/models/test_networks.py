@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from gentools.models import MLP, UNet, make_network
 from gentools.models.blocks import Attention
+from gentools.models.quick import QuickUNet
 
 
 def awake(network):
@@ -25,8 +26,30 @@ def test_a_four_level_unet_takes_any_size(height, width, channels, patch):
     assert small_unet(channels, patch=patch)(x, torch.zeros(2)).shape == x.shape
 
 
+def small_quick_unet(channels=1):
+    return QuickUNet(channels, 3, widths=(4, 8), grid=3, hidden=8)
+
+
+@given(st.integers(1, 33), st.integers(1, 33), st.sampled_from([1, 3]))
+def test_a_quick_unet_takes_any_size(height, width, channels):
+    x = torch.randn(2, channels, height, width)
+    assert small_quick_unet(channels)(x, torch.zeros(2)).shape == x.shape
+
+
+@pytest.mark.parametrize("side", [28, 64])
+def test_each_corner_of_a_quick_unet_sees_the_far_one(side):
+    x = torch.randn(1, 1, side, side, requires_grad=True)
+    awake(make_network("quick-small", x.shape[1:]))(x, torch.zeros(1))[0, 0, 0, 0].backward()
+    assert x.grad[0, 0, -8:, -8:].abs().min() > 0
+
+
 @pytest.mark.parametrize(
-    ("make", "shape"), [(small_unet, (1, 28, 28)), (lambda: MLP(2, 3, width=16), (2,))]
+    ("make", "shape"),
+    [
+        (small_unet, (1, 28, 28)),
+        (small_quick_unet, (1, 28, 28)),
+        (lambda: MLP(2, 3, width=16), (2,)),
+    ],
 )
 def test_output_depends_on_input_time_and_label_but_not_on_neighbours(make, shape):
     network = awake(make())

@@ -10,10 +10,11 @@ from gentools.training import Training
 
 digits = load_data("mnist-5k", size=12)
 latents = Dataset(torch.linspace(-2, 2, 3456).sin().view(12, 2, 4, 6, 6))
+UNET = {"model": "unet-small"}
 WAYS = {
-    "defaults": (digits, {}),
-    "flipped, in parts": (digits, {"flip": True, "accumulate": 3, "precision": "fp32"}),
-    "edm, in bursts": (digits, {"schedule": "edm", "burst": 7, "conditional": False}),
+    "the U-Net's recipe": (digits, UNET),
+    "flipped, in parts": (digits, UNET | {"flip": True, "accumulate": 3, "precision": "fp32"}),
+    "edm, in bursts": (digits, UNET | {"schedule": "edm", "burst": 7, "conditional": False}),
     "fine-tuned": (digits, {"init": "pretrained-digits", "freeze": "stem"}),
     "own network": (digits, {"model": lambda: UNet(1, 10, widths=(8, 8), dropout=0.2)}),
     "points": (load_data("moons"), {"schedule": "flow", "min_snr": 5, "precision": "fp16"}),

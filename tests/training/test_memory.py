@@ -10,7 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from gentools.cli import main
 from gentools.data import Dataset
-from gentools.models import UNet, make_network
+from gentools.models import make_network
+from gentools.models.quick import QuickUNet
 from gentools.training import Training
 from gentools.training.memory import COSTS
 from gentools.training.settings import for_new_run
@@ -31,8 +32,8 @@ def settings_on(gib, side, precision=torch.float16, channels=3, **chosen):
     [
         (T4, 64, {}, "unet-medium", 1),
         (T4, 32, {}, "unet-medium", 1),
-        (T4, 256, {}, "unet-small", 1),
-        (T4, 32, {"steps": 200}, "unet-small", 1),
+        (T4, 256, {}, "quick-small", 1),
+        (T4, 32, {"steps": 200}, "quick-small", 1),
         (T4, 32, {"seconds": HOUR}, "unet-large", 1),
         (T4, 64, {"seconds": HOUR}, "unet-medium", 1),
         (T4, 64, {"seconds": 4 * HOUR}, "unet-large", 2),
@@ -41,8 +42,8 @@ def settings_on(gib, side, precision=torch.float16, channels=3, **chosen):
         (T4, 64, {"model": "unet-large"}, "unet-large", 2),
         (T4, 64, {"model": "unet-large", "accumulate": 1}, "unet-large", 1),
         (T4, 64, {"model": "unet-large", "precision": torch.float32}, "unet-large", 3),
-        (T4, 32, {"steps": 50_000, "channels": 1}, "unet-small", 1),
-        (0, 32, {"steps": 50_000}, "unet-small", 1),
+        (T4, 32, {"steps": 50_000, "channels": 1}, "quick-small", 1),
+        (0, 32, {"steps": 50_000}, "quick-small", 1),
     ],
 )
 def test_the_network_follows_from_the_card_and_the_budget(gib, side, chosen, model, accumulate):
@@ -79,7 +80,7 @@ def test_the_costs_are_what_autograd_keeps_and_torch_counts(model):
 @pytest.fixture
 def exhausted(monkeypatch):
     """Call it, and from then on a U-Net asks for more memory than there is."""
-    return lambda: monkeypatch.setattr(UNet, "forward", lambda *_, **__: torch.empty(2**50))
+    return lambda: monkeypatch.setattr(QuickUNet, "forward", lambda *_, **__: torch.empty(2**50))
 
 
 @pytest.mark.parametrize(

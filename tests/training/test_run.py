@@ -214,9 +214,8 @@ def test_a_stored_run_of_each_format_still_samples_the_same_and_resumes(run, ver
     """Each was written by the first release of its format, and is never regenerated."""
     stored = Path(__file__).parent / f"format-{version}"
     shutil.copytree(stored / "run", run)
-    asked = {"sampler": "ddim", "steps": 5, "guidance": 1.5} | (
-        {"prompt": "a seven"} if version > 3 else {}
-    )
+    plain = {"sampler": "ddim", "steps": 5, "guidance": 1.5}
+    asked = {4: plain | {"prompt": "a seven"}, 5: {}}.get(version, plain)
     images, _ = load_model(run, device="cpu").sample(4, **asked)
     assert_close(images, load_file(stored / "samples.safetensors")["images"], atol=1e-4, rtol=0)
 
@@ -228,6 +227,7 @@ def test_a_stored_run_of_each_format_still_samples_the_same_and_resumes(run, ver
         ("muon", 50),
         ("muon", 50),
         ("adamw", 5),
+        ("muon", 50),
     ][version - 1]
 
 
