@@ -73,7 +73,8 @@ RELEASE := fc9fb5b
 test-released: $(READY)
 	rm -rf .venv/released && mkdir .venv/released
 	git archive $(RELEASE) notebooks | tar -x -C .venv/released
-	$(MAKE) test-notebooks LESSONS=.venv/released/notebooks
+	$(MAKE) test-notebooks \
+		LESSONS=".venv/released/notebooks --nbval-sanitize-with tests/released/outputs.cfg"
 
 # Colab's older widget stack is laid over the environment, which stays as it is.
 test-colab: export PYTHONPATH = $(abspath .venv/colab)

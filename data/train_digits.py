@@ -1,4 +1,4 @@
-"""Rebuild the bundled `pretrained-digits`: the default recipe, run for longer on all of MNIST."""
+"""Rebuild the bundled `pretrained-digits`: the recipe of `unet-small`, on all of MNIST."""
 
 import shutil
 import tempfile
@@ -14,7 +14,8 @@ STEPS, BUNDLED = 20_000, "pretrained-digits"
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as run:
-        for _ in progress_bar(Training(load_data("mnist"), run, steps=STEPS, device="cpu")):
+        training = Training(load_data("mnist"), run, model="unet-small", steps=STEPS, device="cpu")
+        for _ in progress_bar(training):
             pass
         (ASSETS / BUNDLED).mkdir(exist_ok=True)
         for name in ("config.json", "ema.safetensors"):

@@ -23,7 +23,7 @@ class Trial(NamedTuple):
 def trial(size: int, steps: int, n: int) -> Trial:
     """Train on `size` digits without their labels, draw `n` samples, and sort them."""
     digits = subset(load_data("mnist-5k"), size)  # each subset holds all the smaller ones
-    training = Training(digits, steps=steps, conditional=False)
+    training = Training(digits, model="unet-small", steps=steps, conditional=False)
     for _ in training:
         pass
     samples, _ = training.model.sample(n, sampler="ddim")

@@ -114,7 +114,9 @@ def test_a_run_begun_on_a_cpu_carries_on_in_the_layout_of_another_device(tiny, t
 def test_under_an_older_torch_the_first_norm_to_learn_is_not_given_channels_last(tiny, monkeypatch):
     """Under torch 2.11, its backward pass would end the process."""
     monkeypatch.setattr(torch, "__version__", TorchVersion("2.11.0"))
-    training = Training(tiny, device="cpu", model="unet-small", steps=1, batch_size=2, freeze="stem")
+    training = Training(
+        tiny, device="cpu", model="unet-small", steps=1, batch_size=2, freeze="stem"
+    )
     seen = []
     for layer in training.network.modules():
         if isinstance(layer, torch.nn.GroupNorm):

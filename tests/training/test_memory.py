@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from gentools.cli import main
 from gentools.data import Dataset
-from gentools.models import make_network
+from gentools.models import UNet, make_network
 from gentools.models.quick import QuickUNet
 from gentools.training import Training
 from gentools.training.memory import COSTS
@@ -80,7 +80,12 @@ def test_the_costs_are_what_autograd_keeps_and_torch_counts(model):
 @pytest.fixture
 def exhausted(monkeypatch):
     """Call it, and from then on a U-Net asks for more memory than there is."""
-    return lambda: monkeypatch.setattr(QuickUNet, "forward", lambda *_, **__: torch.empty(2**50))
+
+    def exhaust():
+        for kind in UNet, QuickUNet:
+            monkeypatch.setattr(kind, "forward", lambda *_, **__: torch.empty(2**50))
+
+    return exhaust
 
 
 @pytest.mark.parametrize(
