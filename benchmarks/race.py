@@ -13,7 +13,7 @@ from race_plot import plot_race
 from gentools.data import Dataset, load_data
 from gentools.training.sampling import PLAIN
 
-BUDGETS, PEER_BUDGETS, SEEDS = (15, 60), (60, 600), range(3)
+BUDGETS, PEER_BUDGETS = (15, 60), (60, 600)
 WAYS = {"guided": {}, "unguided": {"guidance": 1}}
 SETS = "mnist", "fashion-mnist", "cifar10"
 
@@ -35,11 +35,13 @@ def run_peers(ledger: Ledger, data: Dataset, scale: float) -> None:
                     ledger.add(sample, data, peer.share, way=way, **run, **speed)
 
 
-def run_ours(ledger: Ledger, mnist: Dataset, others: list[Dataset], scale: float) -> None:
+def run_ours(
+    ledger: Ledger, mnist: Dataset, others: list[Dataset], scale: float, seeds: int
+) -> None:
     """The default recipe, and beside it the usual U-Net, which samples by DDPM."""
     train = partial(ledger.train, device="cpu", precision="fp32")
     races = [(mnist, seconds) for seconds in BUDGETS] + [(data, BUDGETS[-1]) for data in others]
-    for seed in SEEDS:
+    for seed in range(seeds):
         for data, seconds in races:
             train("gentools", data, WAYS, seconds=scale * seconds, seed=seed)
     for data, seconds in races:
@@ -52,10 +54,11 @@ def main() -> None:
     parser.add_argument("--data", nargs="+", default=SETS, help="the peers race on the first")
     parser.add_argument("--n", type=int, default=1000, help="samples for each score")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every budget")
+    parser.add_argument("--seeds", type=int, default=2)
     args = parser.parse_args()
 
     ledger, (mnist, *others) = Ledger(args, Panels(held_out=True)), map(load_data, args.data)
-    run_ours(ledger, mnist, others, args.scale)
+    run_ours(ledger, mnist, others, args.scale, args.seeds)
     run_peers(ledger, mnist, args.scale)
     print(ledger.table())
     plot_race(ledger, mnist.name).save(args.out / "race.png")

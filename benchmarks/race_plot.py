@@ -37,7 +37,7 @@ def plot_race(ledger: Ledger, data: str) -> Plot:
             plain_log_ticks(axes.yaxis)
         else:
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    key = "filled: guided; hollow: unguided; bars: the range of gentools' three seeds"
+    key = "filled: guided; hollow: unguided; bars: the range of gentools' seeds"
     lines = axes.get_legend_handles_labels()
     plot.legend(*lines, loc="outside lower center", ncols=5, frameon=False, title=key)
     return plot

@@ -111,14 +111,6 @@ class QuickUNet(nn.Module):
         gate: Tensor = h[:, -1:] + self.gate(condition)[:, :, None, None]
         return h[:, :-1] + gate * x
 
-    def hidden_layers(self) -> list[nn.Module]:
-        """For Muon: the convolutions, and the dense blocks' two large maps."""
-        dense = [block for block in self.middle if isinstance(block, DenseBlock)]
-        maps = [layer for block in dense for layer in (block.first, block.second)]
-        return [each for each in self.modules() if isinstance(each, nn.Conv2d)] + [
-            each for layer in maps for each in layer.modules() if isinstance(each, nn.Linear)
-        ]
-
 
 def _doubled(h: Tensor, like: Tensor) -> Tensor:
     """Trade four channels for 2 x 2 pixels. An odd side grew a little, and is cut back."""
