@@ -14,7 +14,7 @@ from gentools.data import load_data
 from gentools.training import Training
 from gentools.training.hardware import PRECISIONS
 
-SIDE = 2048
+SIDE, MODEL = 2048, "unet-small"
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -24,7 +24,7 @@ def seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     digits = load_data("mnist-5k")
     with FlopCounterMode(display=False) as counter:
-        (step,) = Training(digits, steps=1, device="cpu")
+        (step,) = Training(digits, model=MODEL, steps=1, device="cpu")
     each = counter.get_total_flops() / step.images
     print(f"Training takes {each / 1e6:.0f} MFLOP an image.")
 
@@ -32,7 +32,7 @@ def main() -> None:
     for name in ("bf16", "fp32"):
         matrix = torch.randn(SIDE, SIDE).to(PRECISIONS[name])
         peak = 2 * SIDE**3 / seconds(partial(torch.mm, matrix, matrix))
-        *_, last = Training(digits, seconds=10, device="cpu", precision=name)
+        *_, last = Training(digits, model=MODEL, seconds=10, device="cpu", precision=name)
         rate = last.images / last.seconds
         print(f"| {name} | {peak / 1e9:.0f} | {rate:,.0f} | {rate * each / peak:.0%} |")
 

@@ -19,7 +19,7 @@ WAYS = {"guided": {}, "unguided": {"guidance": 1}}
 def on_cpu(ledger: Ledger, data: Dataset, args: argparse.Namespace) -> None:
     """The longer run carries on from the shorter, as when a learner raises the budget."""
     stops = [60 * minutes for minutes in sorted(args.minutes)]
-    recipe = {"model": "quick-medium", "flip": True, "device": "cpu", "out": args.out / "cpu-run"}
+    recipe = {"model": "unet-medium", "flip": True, "device": "cpu", "out": args.out / "cpu-run"}
     for seconds in stops:
         ledger.train("gentools", data, WAYS, seconds=seconds, **recipe)
     if not ledger.find(who=Diffusers.name, seconds=stops[-1]):

@@ -13,7 +13,7 @@ GROUPS: dict[str, dict[str, tuple[Callable[[str], object], str]]] = {
         "objective": (str, "diffusion (default), autoencoder, tarflow or ordered-tokens"),
         "model": (
             str,
-            "such as quick-medium, dit-small or tarflow-large (default: by objective and data)",
+            "such as unet-medium, dit-small or tarflow-large (default: by objective and data)",
         ),
         "schedule": (str, "cosine (default), linear, sigmoid, zero-snr, edm or flow"),
         "timesteps": (int, "T, for a DDPM schedule (default: 1000)"),

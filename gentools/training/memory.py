@@ -25,7 +25,6 @@ class Cost(NamedTuple):
 
 COSTS = {
     "quick-small": Cost(26e3, 215),
-    "quick-medium": Cost(218e3, 705),
     "unet-small": Cost(62e3, 470),
     "unet-medium": Cost(320e3, 1180),
     "unet-large": Cost(27.5e6, 47_600),
