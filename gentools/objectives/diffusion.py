@@ -33,8 +33,8 @@ class Diffusion(Objective):
         time_shift: float = 0.0,
         min_snr: float | None = None,
         v_cap: float | None = None,
-        clip_x0: bool = False,
         label_dropout: float = 0.1,
+        clip_x0: bool = False,
     ) -> None:
         super().__init__()
         schedule = make_schedule(schedule, timesteps) if isinstance(schedule, str) else schedule
