@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
-SCRIPTS := publishing/node_modules
+SCRIPTS := classroom/gentools_classroom/publishing/node_modules
 SCRATCH := $(abspath .venv/scratch)
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 NBVAL := --nbval-lax --nbval-current-env --nbval-cell-timeout=3600
@@ -18,7 +18,7 @@ lab: .venv/for-lab
 
 # SOLUTIONS=true shows the answers. SOURCE=URL is what the handouts install on Colab.
 site: .venv/for-site $(SCRIPTS)
-	$(BIN)/python -m publishing.website $(if $(filter true yes 1,$(SOLUTIONS)),--solutions) \
+	$(BIN)/python -m gentools_classroom.publishing.website $(if $(filter true yes 1,$(SOLUTIONS)),--solutions) \
 		$(if $(SOURCE),--source "$(SOURCE)")
 
 test: $(READY)
@@ -46,7 +46,7 @@ test-notebooks: $(READY)
 
 # Each blank handout, with every cell run twice, and with the stop button.
 test-handouts: $(READY)
-	$(TWO_AT_ONCE) tests/handouts
+	$(TWO_AT_ONCE) tests/classroom/handouts
 
 # The CPU stands in for a GPU. Naming the device makes it an error for the stand-in to be absent.
 FACING := tests/training tests/evaluation tests/interop tests/viz/test_monitor.py
@@ -103,12 +103,12 @@ notebooks: $(READY)
 		--ExecutePreprocessor.store_widget_state=False --ExecutePreprocessor.record_timing=False
 	$(BIN)/jupyter nbconvert --inplace --coalesce-streams $(ONLY) \
 		--TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_all_outputs_tags=not-stored
-	$(BIN)/python -m publishing.figures $(ONLY)
+	$(BIN)/python -m gentools_classroom.publishing.figures $(ONLY)
 
 # What has changed in the notebooks since BASE, as text.
 BASE ?= HEAD
 review:
-	@git -c diff.notebook.textconv="$(PYTHON) publishing/as_text.py" diff $(BASE) -- notebooks
+	@git -c diff.notebook.textconv="$(PYTHON) classroom/gentools_classroom/publishing/as_text.py" diff $(BASE) -- notebooks
 
 benchmark: $(READY)
 	$(BIN)/python -m pip install --quiet --editable '.[peers]'
@@ -129,8 +129,8 @@ benchmark: $(READY)
 	$(BIN)/python -m pip install --editable '.$(EXTRAS)'
 	touch $@
 
-$(SCRIPTS): publishing/package.json
-	npm install --prefix publishing --no-package-lock --ignore-scripts --no-audit --loglevel=error
+$(SCRIPTS): classroom/gentools_classroom/publishing/package.json
+	npm install --prefix classroom/gentools_classroom/publishing --no-package-lock --ignore-scripts --no-audit --loglevel=error
 	touch $@
 
 # The tests need nbgrader, but its Validate button would call a learner's wrong work a success.

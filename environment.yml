@@ -11,6 +11,7 @@ dependencies:
   - huggingface_hub>=0.34
   - ipywidgets>=7.7.1
   - jupyterlab>=4
+  - jinja2>=3.1
   - matplotlib-base>=3.8
   - nbval>=0.11
   - numpy>=1.26

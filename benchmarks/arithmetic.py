@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from gentools.data import load_data
 from gentools.training import Training
-from gentools.training.hardware import PRECISIONS
+from gentools.training.setup.hardware import PRECISIONS
 
 SIDE, MODEL = 2048, "unet-small"
 

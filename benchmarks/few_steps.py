@@ -12,7 +12,7 @@ from gentools.data import load_data
 from gentools.diffusion import dpmpp
 from gentools.objectives.distil import Distil
 from gentools.objectives.objective import Batch
-from gentools.training.inheriting import TEACHER_GUIDANCE
+from gentools.training.setup.inheriting import TEACHER_GUIDANCE
 
 CALLS = 1, 2, 4
 TEACHER = {f"in {k}": {"sampler": "ddim", "steps": k, "guidance": 1} for k in CALLS}

@@ -19,7 +19,7 @@ from torch.nn.functional import mse_loss
 
 from gentools.data import Batches, Dataset
 from gentools.training import EMA
-from gentools.training.hardware import pick_precision
+from gentools.training.setup.hardware import pick_precision
 
 BATCH, HIDDEN, STEPS = 32, 0.1, 20
 

@@ -12,8 +12,8 @@ from gentools._places import ASSETS
 from gentools.data import load_data
 from gentools.runs.folder import Run
 from gentools.training import Training
-from gentools.training.config import RunConfig
 from gentools.training.sampling import QUICK
+from gentools.training.setup.config import RunConfig
 from gentools.viz import progress_bar
 
 BUNDLED = "pretrained-digits"

@@ -5,7 +5,6 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 
 from gentools._memory import is_out_of_memory
 from gentools.cli.parser import parse
@@ -17,9 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake ends in a short message, not in a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console lacks must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = parse(argv)
-    # Imported only now, so that `--help` and a mistyped flag need not wait for torch.
-    command = import_module(f"gentools.cli.{arguments.pop('command')}")
+    command, arguments = parse(argv)
     shows_traceback = arguments.pop("traceback", False)
     try:
         with warnings.catch_warnings():

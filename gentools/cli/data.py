@@ -1,16 +1,25 @@
 """`gentools data`."""
 
 import warnings
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
 from gentools.cli.outputs import require_writable, spare_input
-from gentools.cli.reading_flags import READING, parsed
+from gentools.cli.parser import SOURCE_HELP, user_path
+from gentools.cli.reading_flags import READING, add_reading_flags, parsed
 from gentools.cli.user_code import built
 from gentools.data import Dataset, load_data, save_npy, save_npz, subset
 from gentools.data.lines import lines_of
 
 LISTED, PREVIEWED = 20, 100
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="SOURCE", help=SOURCE_HELP)
+    add("--out", type=user_path, metavar="FILE", help=".npz or .npy for all of it, .png for a look")
+    add_reading_flags(parser)
 
 
 def run(out: Path | None = None, **flags: Any) -> None:

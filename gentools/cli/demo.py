@@ -1,8 +1,10 @@
 """`gentools demo`."""
 
+from argparse import ArgumentParser
 from pathlib import Path
 
 from gentools._files import atomic_write
+from gentools.cli.parser import DEVICE_HELP, user_path
 from gentools.cli.train import train
 from gentools.course import by_profile
 from gentools.data import load_data
@@ -10,6 +12,13 @@ from gentools.evaluation import score
 from gentools.runs.folder import Run
 from gentools.training import Training
 from gentools.viz import save_animation, save_grid
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=user_path, metavar="RUN", help="where the results go (default: runs/demo)")
+    add("--seconds", type=float, metavar="S", help="how long to train (default: 60)")
+    add("--device", metavar="D", help=DEVICE_HELP)
 
 
 def run(out: Path = Path("runs/demo"), seconds: float | None = None, device: str = "auto") -> None:

@@ -1,5 +1,6 @@
 """`gentools eval`."""
 
+from argparse import ArgumentParser
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,10 @@ import torch
 
 from gentools.cli.config_file import read_config
 from gentools.cli.data import data_from
-from gentools.cli.reading_flags import READING, parsed
+from gentools.cli.parser import RUN_HELP, SOURCE_HELP, user_path
+from gentools.cli.reading_flags import READING, add_reading_flags, parsed
 from gentools.cli.sample import drawing, model_and_options
+from gentools.cli.sampling_flags import add_sampling_flags
 from gentools.cli.teamwork import as_team
 from gentools.data import Dataset, load_data, to_uint8
 from gentools.data.lines import lines_of
@@ -23,13 +26,29 @@ from gentools.interop.pipelines import INDEX
 from gentools.parallel import Team
 from gentools.runs.folder import Run
 from gentools.training import Model
-from gentools.training.config import RunConfig
 from gentools.training.loading import is_pipeline, locate
+from gentools.training.setup.config import RunConfig
 
 SAMPLES = 1000
 FOR_DATA = {"data", *READING}
 FOR_SCORE = {"features", "weights", "reference"}
 ALREADY_DRAWN = "is for drawing from a model, and {} is already drawn"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SAMPLES", help=f"{RUN_HELP}; or pictures, as any SOURCE")
+    add("--data", metavar="SOURCE", help=f"the real pictures, or other SAMPLES: {SOURCE_HELP}")
+    add(
+        "--features",
+        metavar="NAME",
+        help="auto (default), digit-classifier, classifier, dinov2 or inception",
+    )
+    add("--weights", type=user_path, metavar="PATH", help="a local copy of dinov2 or inception")
+    add("--reference", type=int, metavar="N", help="use N of the real pictures (default: all)")
+    add("--json", action="store_true", help="print the scores as JSON")
+    add_reading_flags(parser)
+    add_sampling_flags(parser, default_n=1000)
 
 
 def run(

@@ -1,9 +1,18 @@
 """`gentools export`."""
 
+from argparse import ArgumentParser
 from pathlib import Path
 
 from gentools.cli.outputs import require_writable
+from gentools.cli.parser import user_path
 from gentools.training import export, load_model
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="RUN", help="a run trained with --model diffusers-unet")
+    add("--out", required=True, type=user_path, metavar="DIR", help="a new folder")
+    add("--label", metavar="C", help="the one class that it will draw (default: any)")
 
 
 def run(source: str, out: Path, label: str | None = None) -> None:

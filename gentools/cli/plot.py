@@ -1,8 +1,21 @@
 """`gentools plot`."""
 
+from argparse import ArgumentParser
 from pathlib import Path
 
+from gentools.cli.parser import user_path
 from gentools.viz import plot_runs
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", type=user_path, metavar="RUN", help="one run's folder, or several")
+    add(
+        "--out",
+        type=user_path,
+        metavar="FILE",
+        help="a .png (default: curves.png in the first run)",
+    )
 
 
 def run(runs: list[Path], out: Path | None = None) -> None:

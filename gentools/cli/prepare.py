@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,11 +12,18 @@ from pathlib import Path
 
 from gentools._places import prepared_model
 from gentools.cli.outputs import require_writable
+from gentools.cli.parser import user_path
 from gentools.data.sources import DOWNLOADED
 from gentools.evaluation.pretrained import DINOV2
 
 DATA_SETS = ("mnist", "fashion-mnist", "cifar10")
 MODELS = ("google/ddpm-cifar10-32", DINOV2)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", type=user_path, metavar="DIR", help="a folder that the room can read"
+    )
 
 
 def run(folder: Path) -> None:

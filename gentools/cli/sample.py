@@ -1,6 +1,7 @@
 """`gentools sample`."""
 
 import math
+from argparse import ArgumentParser
 from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from tqdm import tqdm
 from gentools._arguments import require_count
 from gentools.cli.config_file import read_config
 from gentools.cli.outputs import require_writable, spare_training_data
+from gentools.cli.parser import RUN_HELP, user_path
+from gentools.cli.sampling_flags import add_sampling_flags
 from gentools.cli.teamwork import as_team
 from gentools.cli.user_code import parts_in
 from gentools.data import load_data, save_npz, to_uint8
@@ -36,6 +39,15 @@ OUTPUTS = {
     "latents": (".npy",),
     "sequences": (".txt",),
 }
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="RUN", help=RUN_HELP)
+    add(
+        "--out", required=True, type=user_path, help="a .png, .gif, .npz, .npy or .txt, or a folder"
+    )
+    add_sampling_flags(parser, default_n=100)
 
 
 def run(

@@ -1,5 +1,6 @@
 """`gentools train`."""
 
+from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,35 @@ from tqdm import tqdm
 from gentools.cli.config_file import with_config
 from gentools.cli.data import data_from
 from gentools.cli.outputs import require_writable
+from gentools.cli.parser import DEVICE_HELP, SOURCE_HELP, user_path
+from gentools.cli.reading_flags import add_reading_flags
+from gentools.cli.setting_flags import add_settings
 from gentools.cli.teamwork import as_team
 from gentools.cli.user_code import parts_in
 from gentools.data import Dataset
 from gentools.data.splits import SPLITS
 from gentools.training import Training
-from gentools.training.inheriting import parent_of
+from gentools.training.setup.inheriting import parent_of
 from gentools.viz import Monitor, plot_loss, progress_bar, summary
 from gentools.viz.progress import expected_time
 
 WATCHING = ("preview_every", "score_every", "tensorboard")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", metavar="SOURCE", help=SOURCE_HELP)
+    add("--out", type=user_path, metavar="RUN", help="the run's folder")
+    budget = parser.add_mutually_exclusive_group().add_argument
+    budget("--steps", type=int, metavar="N", help="train for N steps in all")
+    budget("--seconds", type=float, metavar="S", help="train for S seconds in all (default: 60)")
+    add("--config", type=user_path, metavar="FILE", help="any of these flags, as YAML; flags win")
+    add("--compile", action=BooleanOptionalAction, help="use torch.compile (default: no)")
+    add("--burst", type=int, metavar="N", help="steps between reports; for a GPU (default: 1)")
+    add("--precision", metavar="P", help="auto (default), fp32, bf16 or fp16")
+    add("--device", metavar="D", help=DEVICE_HELP)
+    add_reading_flags(parser)
+    add_settings(parser)
 
 
 def run(**flags: Any) -> None:

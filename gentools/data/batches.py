@@ -1,17 +1,16 @@
 """The order in which the data is served."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import count
 
 import torch
 from torch import Tensor
 
 from gentools._arguments import require_count
-from gentools._devices import send
 from gentools._seeds import derive_seed, seeded
 from gentools.data.dataset import Dataset
-from gentools.data.transforms import flip_together, random_flip
+from gentools.data.transforms import random_flip
 
 Batch = tuple[Tensor, Tensor | None]
 
@@ -42,31 +41,6 @@ class Shuffled:
             generator = torch.Generator().manual_seed(derive_seed(self.seed, "order", epoch))
             self._epoch, self._order = epoch, torch.randperm(self.n, generator=generator)
         return self._order
-
-
-class Feed:
-    """Serves some `rows` of a set to an objective: on its device, with the conditions `shown`."""
-
-    def __init__(
-        self,
-        data: Dataset,
-        rows: Tensor,
-        device: torch.device,
-        *,
-        shown: Collection[str],
-        seed: int,
-    ) -> None:
-        self.data, self.rows, self.device, self._shown = data, rows, device, {"x", *shown}
-        self._order = Shuffled(len(rows), seed)
-
-    def batch(self, rows: Tensor) -> dict[str, Tensor]:
-        batch = self.data.batch(rows)
-        return {name: send(batch[name], self.device) for name in batch if name in self._shown}
-
-    def shuffled(self, number: int, size: int, *, flip: bool) -> dict[str, Tensor]:
-        """The batch for the step of this number."""
-        batch = self.batch(self.rows[self._order.take(number * size, size)])
-        return flip_together(batch) if flip else batch
 
 
 class Batches:

@@ -41,7 +41,7 @@ class Team:
         """What each process has, in order of rank."""
         everyone = [mine] * self.size
         if self.size > 1:
-            with self.talking():
+            with self.explain_lost_process():
                 dist.all_gather_object(everyone, mine)
         return everyone
 
@@ -58,7 +58,7 @@ class Team:
         dist.all_reduce(totals)
         return dict(zip(mine, totals, strict=True))
 
-    def part_ways(self) -> None:
+    def seed_each_rank(self) -> None:
         """From here on, each process draws other random numbers. The main one keeps its own."""
         if not self.is_main:
             torch.manual_seed(int(torch.randint(2**31, ())) + self.rank)
@@ -73,7 +73,7 @@ class Team:
                 outcome[0] = work()
             except (ValueError, OSError) as error:
                 outcome[1] = error
-        with self.talking():
+        with self.explain_lost_process():
             dist.broadcast_object_list(outcome, src=0)
         if outcome[1] is not None:
             raise outcome[1]
@@ -81,7 +81,7 @@ class Team:
         return result
 
     @contextmanager
-    def talking(self) -> Iterator[None]:
+    def explain_lost_process(self) -> Iterator[None]:
         """Put it plainly if, inside the block, another process turns out to be gone."""
         try:
             yield

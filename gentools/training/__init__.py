@@ -5,11 +5,11 @@ Read `step.py` first, which is one step, and then `loop.py`, which repeats it.
 
 from gentools.objectives import Objective
 from gentools.runs.history import Step
+from gentools.runs.weights import freeze, load_weights, unfreeze
 from gentools.training.ema import EMA
 from gentools.training.loading import export, load_model
 from gentools.training.loop import Training
 from gentools.training.model import Model
-from gentools.training.weights import freeze, load_weights, unfreeze
 
 __all__ = [
     "EMA",

@@ -18,10 +18,10 @@ from gentools.models.lora import merge_lora, scale_lora
 from gentools.objectives import Diffusion, Objective
 from gentools.objectives.distil import Student
 from gentools.runs.folder import Run
-from gentools.training.config import RunConfig
-from gentools.training.hardware import layout_for
 from gentools.training.model import Model
 from gentools.training.settings import split_parts
+from gentools.training.setup.config import RunConfig
+from gentools.training.setup.hardware import layout_for
 
 BUNDLED = "pretrained-digits", "pretrained-emoji"
 

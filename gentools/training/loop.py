@@ -20,15 +20,15 @@ from gentools.parallel.team import ALONE, Team
 from gentools.runs.folder import Run
 from gentools.runs.history import Step
 from gentools.runs.interrupts import before_termination, uninterrupted
+from gentools.runs.weights import frozen_names
 from gentools.runs.writer import RunWriter
-from gentools.training.hardware import pick_precision, safe_precision
 from gentools.training.memory import advice_on_memory
 from gentools.training.optimiser import rate_factor, scale_rates
 from gentools.training.settings import split_parts
-from gentools.training.starting import configure, make_feeds, start
+from gentools.training.setup.hardware import pick_precision, safe_precision
+from gentools.training.setup.starting import configure, make_feeds, start
 from gentools.training.step import train_step
 from gentools.training.validation import require_same, signature, validation_loss
-from gentools.training.weights import frozen_names
 
 PATIENCE = 25  # skipped steps in a row; fp16 may need 16 of them to find its loss scale
 LONGEST_BURST = 1000  # steps; an interrupt waits for the end of one
@@ -175,7 +175,7 @@ class Training:
         with (
             seeded(derive_seed(s.seed, "step", number), self.device),
             advice_on_memory(s.batch_size, s.accumulate),
-            self.team.talking(),
+            self.team.explain_lost_process(),
         ):
             return train_step(self._state, self._feed.shuffled(number, s.batch_size, flip=s.flip))
 

@@ -13,11 +13,11 @@ from torch.optim import Optimizer
 
 from gentools.objectives.objective import Batch, Objective, draw, loss_terms, take
 from gentools.parallel import Team
+from gentools.runs.weights import frozen_names
 from gentools.training.ema import EMA
 from gentools.training.gradients import Gradients
 from gentools.training.optimiser import load_optimiser, step_if
 from gentools.training.settings import Settings
-from gentools.training.weights import frozen_names
 
 
 @torch.enable_grad()
@@ -28,7 +28,7 @@ def train_step(state: "TrainState", batch: Batch) -> dict[str, Tensor]:
     statistics = [buffer.clone() for buffer in network.buffers()]  # such as BatchNorm's
 
     batch = draw(state.objective, batch)  # 1. the batch, with its noise
-    team.part_ways()  # or every process would drop out the same units
+    team.seed_each_rank()  # or every process would drop out the same units
 
     means: dict[str, Any] = defaultdict(float)
     for objective, part in state.gradients.passes(n, state.settings.accumulate):

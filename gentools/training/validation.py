@@ -13,9 +13,9 @@ from torch import nn
 from torch.optim import Optimizer
 
 from gentools._seeds import derive_seed, seeded
-from gentools.data.batches import Feed
 from gentools.objectives.objective import Batch, Objective, draw, loss_terms, take
 from gentools.parallel import Team
+from gentools.training.loader import Loader
 
 AT_ONCE = 2**15  # numbers. The noise depends on it, so it depends on no setting.
 
@@ -28,7 +28,7 @@ def summed_terms(objective: Objective, batch: Batch) -> dict[str, float]:
     return {name: losses.sum().item() for name, losses in terms.items()}
 
 
-def validation_loss(objective: Objective, feed: Feed, team: Team) -> float:
+def validation_loss(objective: Objective, feed: Loader, team: Team) -> float:
     """The mean loss of the feed's rows, with the same noise every time and in every run."""
     parts, total = feed.rows.split(math.ceil(AT_ONCE / math.prod(feed.data.shape))), 0.0
     for index in team.share(len(parts)):
@@ -57,7 +57,7 @@ def works_channels_last(objective: Objective, batch: Batch) -> bool:
     return True
 
 
-def signature(objective: Objective, feed: Feed, optimiser: Optimizer) -> dict[str, Any]:
+def signature(objective: Objective, feed: Loader, optimiser: Optimizer) -> dict[str, Any]:
     """What code is made of and what it computes, by which a run knows it without storing it."""
     with seeded(0, feed.device):
         terms = summed_terms(deepcopy(objective).train(), feed.batch(feed.rows[[0, -1]]))

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from gentools.training import Step, Training
-from gentools.training.hardware import PRECISIONS
+from gentools.training.setup.hardware import PRECISIONS
 
 LAYOUT = "{percentage:3.0f}% |{bar:20}| {remaining} left{postfix}"
 TIMED = 6  # steps

@@ -47,7 +47,7 @@ def test_a_setting_has_a_flag_that_takes_its_value(name):
         name, value
     )
     words = [flag if value else f"--no-{flag[2:]}"] if type(value) is bool else [flag, str(value)]
-    assert str(parse(["train", *words])[name]) == str(value)
+    assert str(parse(["train", *words])[1][name]) == str(value)
 
 
 def test_flags_reach_the_run_and_can_turn_a_recipes_cap_off(gentools, tiny_npz):

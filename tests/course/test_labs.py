@@ -9,7 +9,7 @@ import pytest
 
 from gentools._places import NOTEBOOKS
 from gentools.course.catalogue import BUILDS, EXERCISES, WARM_UPS
-from gentools.course.handouts import SOLUTION, without_answers
+from gentools_classroom.handouts import SOLUTION, without_answers
 
 pytestmark = pytest.mark.parametrize(
     "path", sorted(NOTEBOOKS.glob("[01]*.ipynb")), ids=lambda path: path.stem

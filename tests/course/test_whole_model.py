@@ -12,8 +12,8 @@ from PIL import Image, ImageOps
 from torch.utils.data import DataLoader
 
 from gentools._places import NOTEBOOKS
-from gentools.course.handouts import SOLUTION
 from gentools.evaluation import digit_features, read_digits
+from gentools_classroom.handouts import SOLUTION
 
 STEPS = 900
 

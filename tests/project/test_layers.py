@@ -14,7 +14,6 @@ LAYERS = [
     {"training"},
     {"evaluation"},
     {"course", "viz"},
-    {"grading"},
     {"cli"},
 ]
 

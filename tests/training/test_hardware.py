@@ -14,8 +14,8 @@ from gentools.data import Dataset
 from gentools.diffusion import Clipped, NetworkDenoiser, diffusion_loss, make_schedule, trajectory
 from gentools.models import make_network
 from gentools.training import Training, load_model
-from gentools.training.hardware import pick_precision
 from gentools.training.optimiser import load_optimiser
+from gentools.training.setup.hardware import pick_precision
 from gentools.viz.plots import metric_curves
 
 

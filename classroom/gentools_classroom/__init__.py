@@ -1,0 +1,1 @@
+"""For instructors: handouts, marking, gradebooks, the website and the slides."""
