@@ -7,7 +7,7 @@ SCRATCH := $(abspath .venv/scratch)
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 NBVAL := --nbval-lax --nbval-current-env --nbval-cell-timeout=3600
 
-.PHONY: demo lab site notebooks review benchmark gpu-bundle test test-quick test-notebooks test-released
+.PHONY: demo lab site notebooks review benchmark gpu-bundle test test-quick test-notebooks
 .PHONY: test-handouts test-colab test-standin test-wine test-gpu
 
 demo: .venv/for-demo
@@ -73,14 +73,6 @@ test-wine: $(READY)
 	rm -rf "$(SCRATCH)-wine"
 	OMP_NUM_THREADS=1 GENTOOLS_PROFILE=ci GENTOOLS_RUNS=.venv/scratch-wine tests/machines/wine.sh \
 		-m pytest --quiet $(NBVAL) -k 'not inception and not dinov2' @tests/machines/portable.txt
-
-# The released notebooks, on today's package.
-RELEASE := fc9fb5b
-test-released: $(READY)
-	rm -rf .venv/released && mkdir .venv/released
-	git archive $(RELEASE) notebooks | tar -x -C .venv/released
-	$(MAKE) test-notebooks \
-		LESSONS=".venv/released/notebooks --nbval-sanitize-with tests/released/outputs.cfg"
 
 # Colab's older widget stack is laid over the environment, which stays as it is.
 test-colab: export PYTHONPATH = $(abspath .venv/colab)

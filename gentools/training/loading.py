@@ -52,7 +52,8 @@ def load_model(
         raise ValueError(f"{source} comes with one network and one set of weights")
 
     if is_pipeline(source):
-        denoiser, shape, classes = read_pipeline(source)
+        pipeline = read_pipeline(source)
+        denoiser, shape, classes = pipeline.denoiser, pipeline.shape, pipeline.classes
         made: Objective = Diffusion(denoiser.network, denoiser.schedule, denoiser.target)
         model = Model(
             denoiser=denoiser, kind="pictures", shape=shape, classes=classes, objective=made

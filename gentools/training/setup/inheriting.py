@@ -56,7 +56,8 @@ class Parent:
 
 def parent_of(init: str | None) -> Parent:
     if init and is_pipeline(init):
-        denoiser, _, classes = read_pipeline(init)
+        pipeline = read_pipeline(init)
+        denoiser, classes = pipeline.denoiser, pipeline.classes
         betas = betas_of(denoiser.schedule)
         settings = {"model": "published", "conditional": bool(classes), "target": denoiser.target}
         network = {"kind": "published", "sizes": denoiser.network.sizes}
