@@ -13,7 +13,7 @@ from gentools_classroom.grading import workers
 
 pytestmark = pytest.mark.slow
 
-RELEASED = Path(__file__).parents[2] / "released/stored/submissions"  # of three quick exercises
+RELEASED = Path(__file__).parents[1] / "stored/format-1/submissions"  # of three quick exercises
 SOLVED = (RELEASED / "solved.ipynb").read_bytes()
 HEAD = "def guide(with_label, without_label, scale):\n    "
 RIGHT = HEAD + "return torch.lerp(without_label, with_label, scale)"

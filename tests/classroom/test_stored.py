@@ -1,0 +1,41 @@
+"""What a release wrote for an instructor still opens, and gives the marks that it gave.
+
+Nothing in `stored/` is ever generated again. Each folder holds a rubric, model-written
+submissions to its handout, and the files that the release wrote when it marked them.
+
+- `format-1` comes from the release `fc9fb5b`, whose handouts had no builds and no questions.
+- `format-2` comes from the release `cbefa04`. Its by-hand sheet (v1) is filled in.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gentools.cli import main
+
+STORED = Path(__file__).with_name("stored")
+
+
+def grade(folder):
+    flags = "--rubric", folder / "rubric.yaml", "--out", folder / "marks.csv"
+    assert main(["grade", *map(str, (folder / "submissions", *flags))]) == 0
+
+
+def lines(path):
+    return path.read_text(encoding="utf-8").splitlines()
+
+
+def test_a_rubric_of_format_1_marks_its_handouts_as_it_did(tmp_path):
+    folder = shutil.copytree(STORED / "format-1", tmp_path / "week")
+    (folder / "marks.csv").unlink()
+    grade(folder)
+    assert lines(folder / "marks.csv") == lines(STORED / "format-1/marks.csv")
+
+
+@pytest.mark.slow
+def test_a_marking_of_format_2_can_be_run_again_with_its_marks_by_hand(tmp_path):
+    folder = shutil.copytree(STORED / "format-2", tmp_path / "week")
+    grade(folder)
+    assert lines(folder / "marks.csv") == lines(STORED / "format-2/marks.csv")
+    assert "Say why." in (folder / "marks-feedback/mistaken.html").read_text(encoding="utf-8")
