@@ -1,33 +1,61 @@
-"""Trains in several ways with whichever gentools is on the path, and saves what each learned."""
+"""Trains each objective with whichever gentools is on the path, and saves what each learned."""
 
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import torch
 
 from gentools.data import Dataset, load_data
 from gentools.models import UNet
-from gentools.training import Training
+from gentools.training import Training, load_model
 
 digits = load_data("mnist-5k", size=12)
 latents = Dataset(torch.linspace(-2, 2, 3456).sin().view(12, 2, 4, 6, 6))
+sketches = replace(digits, conditions={"sketch": digits.items > 99})
+Path("words.txt").write_text("ada\nbo\ncarl\n")
+
 UNET = {"model": "unet-small"}
-WAYS = {
-    "the U-Net's recipe": (digits, UNET),
+BUNDLED = {"init": "pretrained-digits"}
+RUNS = {
+    "diffusion": (digits, {}),
+    "autoencoder": (digits, {"objective": "autoencoder"}),
+    "tarflow": (digits, {"objective": "tarflow"}),
+    "tarflow on points": (load_data("moons"), {"objective": "tarflow"}),
+    "ordered-tokens": (digits, {"objective": "ordered-tokens"}),
+    "distil": (digits, {"objective": "distil", "init": "diffusion"}),
+    "masked pictures": (digits, {"objective": "masked"}),
+    "masked text": (load_data("words.txt"), {}),
+    "captions": (load_data("emoji", size=16), {}),
     "flipped, in parts": (digits, UNET | {"flip": True, "accumulate": 3, "precision": "fp32"}),
     "edm, in bursts": (digits, UNET | {"schedule": "edm", "burst": 7, "conditional": False}),
-    "fine-tuned": (digits, {"init": sys.argv[2], "freeze": "stem"}),
+    "fine-tuned": (digits, BUNDLED | {"freeze": "stem"}),
+    "lora": (digits, BUNDLED | {"lora": 2}),
+    "control": (sketches, BUNDLED | {"control": True}),
     "own network": (digits, {"model": lambda: UNet(1, 10, widths=(8, 8), dropout=0.2)}),
     "points": (load_data("moons"), {"schedule": "flow", "min_snr": 5, "precision": "fp16"}),
     "latents": (latents, {}),
 }
+# An adapter now samples as its base does, so these two are told how.
+SAMPLING = {"sampler": "ddim", "guidance": 1.5}
+OPTIONS = {
+    "captions": {"prompt": "red heart"},
+    "fine-tuned": SAMPLING,
+    "lora": SAMPLING,
+    "control": SAMPLING | {"conditions": {"sketch": digits.items[:3] > 99}},
+}
 
 learned = {}
-for name, (data, settings) in WAYS.items():
-    training = Training(data, steps=20, batch_size=16, device="cpu", **settings)
+for name, (data, settings) in RUNS.items():
+    training = Training(data, name, steps=20, batch_size=16, device="cpu", **settings)
     learned[name] = {
         "losses": torch.tensor([step.loss for step in training]),
         "weights": training.network.state_dict(),
-        "averages": training.model.denoiser.network.state_dict(),
-        "samples": training.model.sample(3, steps=4)[0],
+        "averages": training.model.objective.state_dict(),
+        "samples": training.model.sample(3, **OPTIONS.get(name, {}))[0],
     }
+for name in "pretrained-digits", "pretrained-emoji":
+    learned[name] = load_model(name, device="cpu").sample(
+        3, **OPTIONS["captions"] if "emoji" in name else {}
+    )[0]
 torch.save(learned, sys.argv[1])

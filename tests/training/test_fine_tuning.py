@@ -101,7 +101,7 @@ def test_a_damaged_file_is_named(tmp_path, name, content):
 
 
 def test_a_run_starts_from_another_with_its_network_and_target_and_outlives_it(tmp_path):
-    stored = Path(__file__).parent / "format-1"
+    stored = Path(__file__).parents[1] / "released/stored/format-1"
     parent = shutil.copytree(stored / "run", tmp_path / "parent")
     data, model = load_data(stored / "data.npz"), load_model(parent, device="cpu")
     training = Training(data, tmp_path / "child", init=parent, steps=2, device="cpu")

@@ -1,7 +1,6 @@
 """The default recipe for pictures: its cut-off prediction, and its own way to sample."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -103,13 +102,6 @@ def test_a_run_keeps_its_way_to_sample_when_the_recipe_changes(run, tiny, tmp_pa
     list(Training(tiny, shutil.copytree(run, tmp_path / "run"), steps=21))
     assert len([*load_model(tmp_path / "run").trajectory(1)]) == 10
     assert len([*Training(tiny, steps=1).model.trajectory(1)]) == 3
-
-
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_a_run_that_stores_no_way_to_sample_takes_twenty_of_ddpms_steps(version):
-    model = load_model(Path(__file__).parent / f"format-{version}/run")
-    plain = {"sampler": "ddpm", "steps": 20, "guidance": 1.6, "interval": (0, 1)}
-    assert torch.equal(model.sample(2)[0], model.sample(2, **plain)[0])
 
 
 @pytest.mark.parametrize("preset", ["quick-small", "unet-small", "unet-medium"])

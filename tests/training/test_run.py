@@ -5,7 +5,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import pytest
 import torch
@@ -207,31 +206,6 @@ def test_a_config_that_cannot_be_used_is_explained(finished, change, message):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(ValueError, match=message):
         load_model(finished)
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_stored_run_of_each_format_still_samples_the_same_and_resumes(run, version):
-    """Each was written by the first release of its format, and is never regenerated."""
-    stored = Path(__file__).parent / f"format-{version}"
-    shutil.copytree(stored / "run", run)
-    plain = {"sampler": "ddim", "steps": 5, "guidance": 1.5}
-    asked = {4: plain | {"prompt": "a seven"}, 5: {}, 6: {}}.get(version, plain)
-    images, _ = load_model(run, device="cpu").sample(4, **asked)
-    assert_close(images, load_file(stored / "samples.safetensors")["images"], atol=1e-4, rtol=0)
-
-    before = metrics(run)
-    training = Training(
-        load_data(next(stored.glob("data.*"))), run, steps=len(before) + 2, device="cpu"
-    )
-    assert len(list(training)) == 2 and metrics(run)[:-2] == before
-    assert (training.settings.optimiser, training.settings.v_cap) == [
-        ("adamw", None),
-        ("muon", 50),
-        ("muon", 50),
-        ("adamw", 5),
-        ("muon", 50),
-        ("muon", None),
-    ][version - 1]
 
 
 def test_a_run_on_a_toy_cloud_resumes_where_sines_round_another_way(run):
