@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from gentools.data import captions
 from gentools.data.arrays import as_pictures, from_imagenet, holds_pictures
 from gentools.data.columns import as_labels, as_text, assign
+from gentools.data.containers import file_at
 from gentools.data.dataset import Dataset
-from gentools.data.files import File
 from gentools.data.hints import Hints
 from gentools.data.levels import Levels, choose_levels, extremes
 from gentools.data.npy import mapped_columns, share
@@ -25,7 +25,7 @@ SUFFIXES = (".npz", ".npy")
 
 def load_array_file(path: Path, name: str, hints: Hints) -> Dataset:
     is_npy = path.suffix.lower() == ".npy"
-    columns = mapped_columns(path) if is_npy else from_imagenet(READERS[".npz"](File.at(path)))
+    columns = mapped_columns(path) if is_npy else from_imagenet(READERS[".npz"](file_at(path)))
     table = assign(columns, hints, str(path))
     hints.require_split(name)
 

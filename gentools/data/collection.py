@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from gentools.data.cache import Decoding, cached
-from gentools.data.containers import files_in
+from gentools.data.containers import File
 from gentools.data.dataset import TAKEN, Dataset
-from gentools.data.files import File, state_of_source
+from gentools.data.files import files_in, state_of_source
 from gentools.data.framing import decoding_of, extremes_of, survey
 from gentools.data.hints import Hints
 from gentools.data.levels import Levels, choose_levels

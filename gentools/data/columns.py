@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from gentools.data.containers import File
 from gentools.data.dataset import LARGEST_LABEL
-from gentools.data.files import File
 from gentools.data.hints import Hints
 from gentools.data.readers import Column, Columns
 from gentools.data.splits import of_split, split_of, without_split

@@ -1,81 +1,124 @@
-"""A file, wherever it lies, and the files in a folder."""
+"""The files that make up a source of data, as one flat list."""
 
+import io
+import json
 import os
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO
 
-CLUTTER = {"__MACOSX", "Thumbs.db", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+from gentools._extras import import_extra
+from gentools.data.containers import (
+    Entry,
+    File,
+    Folder,
+    entry_at,
+    is_archive,
+    opened,
+    split_path,
+)
 
 
-class File(NamedTuple):
-    parts: tuple[str, ...]  # its folders below the source, and then its own name
-    place: str  # where it is, for messages
-    open: Callable[[], IO[bytes]]
+@contextmanager
+def files_in(source: Path) -> Iterator[list[File]]:
+    """List every file of a folder or an archive, in an order that depends only on the names."""
+    with ExitStack() as stack:
+        root = entry_at(source)
+        if isinstance(root, Folder):
+            found = list(_walk(root, stack))
+        elif is_archive(root):
+            children = stack.enter_context(opened(root))
+            below = (file for child in children for file in _walk(child, stack))
+            found = [file._replace(parts=file.parts[1:]) for file in below]
+        else:
+            found = [root]
+        files = [file._replace(parts=tuple(map(composed, file.parts))) for file in found]
+        yield sorted(files, key=lambda file: file.parts)
 
-    @classmethod
-    def at(cls, path: str | Path, parts: tuple[str, ...] = ()) -> Self:
-        return cls(parts or (Path(path).name,), str(path), partial(_open, path))
 
-    @property
-    def suffix(self) -> str:
-        return "." + self.parts[-1].rpartition(".")[2].lower()
-
-    @property
-    def stem(self) -> str:
-        return self.parts[-1].rpartition(".")[0] or self.parts[-1]
-
-    def text(self) -> str:
-        try:
-            with self.open() as stream:
-                return stream.read().decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise ValueError(f"{self.place} is not UTF-8 text; save it again as UTF-8") from None
+def composed(name: str) -> str:
+    """Return the name with its accents joined to their letters, which macOS stores apart."""
+    return unicodedata.normalize("NFC", name)
 
 
 def state_of(status: os.stat_result) -> tuple[int, ...]:
-    """Changes when a file does, even (except on Windows) if a tool kept its modification time."""
+    """Return numbers that change when a file does.
+
+    Except on Windows, they also change if a tool has kept the time of the last modification.
+    """
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def state_of_source(source: Path) -> object:
-    """Changes when any file is added, removed, renamed or edited."""
-    if not source.is_dir():
-        return state_of(source.stat())
-    found = (each for each in walk(source) if each[1].name != "lock.mdb")  # readers touch that
-    return sorted((parts, entry.is_file() and state_of(entry.stat())) for parts, entry in found)
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in CLUTTER
+    """Return a value that changes when any file is added, removed, renamed or edited."""
+    states = []
+    for file in _files_below(entry_at(source)):
+        if file.name == "lock.mdb":  # Every reader of an LMDB database touches this file.
+            continue
+        try:
+            states.append((file.parts, state_of(os.stat(file.place))))  # noqa: PTH116, for speed
+        except FileNotFoundError:  # It is a broken link.
+            if not file.path or not Path(file.path).is_symlink():
+                raise
+            states.append((file.parts, ()))
+    return states
 
 
 def is_run(folder: str | Path) -> bool:
-    """A run's previews are no part of the data that it lies in."""
+    """Return whether a folder holds a training run, whose previews are not part of any data."""
     try:
-        with Path(folder, "config.json").open("rb") as config:
-            return b'"fingerprint"' in config.read(4096)
-    except OSError:
+        return "fingerprint" in json.loads(Path(folder, "config.json").read_bytes())
+    except (OSError, ValueError, KeyError, TypeError):
         return False
 
 
-def walk(
-    folder: str | Path, parts: tuple[str, ...] = (), above: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], os.DirEntry[str]]]:
-    """Follows links, except those back to a folder that it is already in."""
-    real = os.path.realpath(folder)
-    if real in above or (parts and is_run(folder)):
-        return
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if is_hidden(entry.name):
-                continue
-            if entry.is_dir():
-                yield from walk(entry.path, (*parts, entry.name), (*above, real))
-            elif entry.is_file() or entry.is_symlink():  # a broken link may be a lost picture
-                yield (*parts, entry.name), entry
+def _files_below(entry: Entry) -> Iterator[File]:
+    """Yield the files at any depth, without opening archives or entering run folders."""
+    if isinstance(entry, File):
+        yield entry
+    elif not (entry.parts and entry.path and is_run(entry.path)):
+        for child in entry.children():
+            yield from _files_below(child)
 
 
-def _open(path: str | Path) -> IO[bytes]:
-    return Path(path).open("rb")
+def _walk(entry: Entry, stack: ExitStack) -> Iterator[File]:
+    for file in _files_below(entry):
+        if ".." in split_path(file.member):  # Like tar, skip what points outside its archive.
+            continue
+        if file.name == "data.mdb":
+            yield from _in_lmdb(file, stack)
+        else:
+            yield file
+
+
+def _in_lmdb(file: File, stack: ExitStack) -> Iterator[File]:
+    """Yield the entries of an LMDB database as picture files.
+
+    LSUN's `church_outdoor_val_lmdb` is read as if it were the folder `val/church_outdoor`.
+    """
+    if file.path is None:
+        raise ValueError(f"{file.place} is an LMDB database; unpack it and give the folder")
+    folder, parts = Path(file.path).parent, file.parts[:-1]
+    lmdb = import_extra("lmdb", f"reading {folder}")
+    if parts and parts[-1].endswith("_lmdb"):
+        category, _, split = parts[-1].removesuffix("_lmdb").rpartition("_")
+        parts = (*parts[:-1], split, category)
+    try:
+        database = stack.enter_context(lmdb.open(str(folder), readonly=True, lock=False))
+        pages = database.info()["last_pgno"] + 1
+        if file.size < pages * database.stat()["psize"]:
+            raise lmdb.Error("it is cut short")  # Reading on would crash Python.
+        with database.begin() as reader:
+            keys = list(reader.cursor().iternext(values=False))
+    except lmdb.Error as error:
+        raise ValueError(f"{folder} is damaged or is no LMDB database ({error})") from error
+
+    def read(key: bytes) -> IO[bytes]:
+        with database.begin() as reader:
+            return io.BytesIO(reader.get(key))
+
+    for key in keys:  # The suffix marks each entry as a picture. Its real format may be any.
+        yield File((*parts, f"{key.hex()}.webp"), f"{key!r} in {folder}", partial(read, key))

@@ -9,7 +9,7 @@ from statistics import median_low
 from tqdm import tqdm
 
 from gentools.data.cache import Decoding
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.hints import Hints
 from gentools.data.levels import Levels
 from gentools.data.stacks import LARGEST_KEPT, Shape, Stack, stack_of_file

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.hints import Hints
 from gentools.data.splits import SPLITS, of_split, split_folders, split_of, wanted
 

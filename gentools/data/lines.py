@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from gentools._files import atomic_write
+from gentools.data.containers import file_at
 from gentools.data.dataset import END, Dataset
-from gentools.data.files import File
 
 MOST_BYTES, MOST_LINES, LONGEST = 50_000_000, 1_000_000, 256
 MOST_ONE_HOT = 65_536  # numbers for one line
@@ -22,7 +22,7 @@ def load_lines(path: Path) -> Dataset:
     """Blank lines and spaces at a line's end are left out, and accents are joined to letters."""
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB for text")
-    text = unicodedata.normalize("NFC", File.at(path).text())
+    text = unicodedata.normalize("NFC", file_at(path).text())
     if END in text:
         raise ValueError(f"{path} is not UTF-8 text; save it again as UTF-8")
     lines = [line.rstrip() for line in text.splitlines()]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gentools.data.columns import as_text, assign
-from gentools.data.containers import composed, parts_of
-from gentools.data.files import File
+from gentools.data.containers import File, split_path
+from gentools.data.files import composed
 from gentools.data.hints import Hints
 from gentools.data.layout import in_split
 from gentools.data.readers import READERS, Columns
@@ -84,7 +84,7 @@ def _finders(listing: File, pictures: list[File]) -> list[Callable[[str], File |
     def by(key: Callable[[File], tuple[str, ...]]) -> Callable[[str], File | None]:
         index = {key(file): file for file in pictures}
         index = index if len(index) == len(pictures) else {}
-        return lambda name: index.get(parts_of(composed(name)))
+        return lambda name: index.get(split_path(composed(name)))
 
     depth = len(listing.parts) - 1
     return [by(lambda f: f.parts[depth:]), by(lambda f: f.parts[-1:]), by(lambda f: (f.stem,))]

@@ -14,8 +14,8 @@ from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from gentools._extras import import_extra
+from gentools.data.containers import File
 from gentools.data.dataset import MOST_IN_MEMORY
-from gentools.data.files import File
 from gentools.data.spreadsheets import read_csv
 
 Column = NDArray[Any] | list[File]  # numbers or text, or else pictures that are still encoded

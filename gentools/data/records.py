@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gentools.data.captions import clipped
 from gentools.data.columns import Table, as_labels, as_text, numbered
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.hints import Hints
 from gentools.data.layout import class_folders
 from gentools.data.stacks import Stack

@@ -12,7 +12,6 @@ from gentools.data.array_file import load_array_file
 from gentools.data.cache import Decoding, cached
 from gentools.data.cifar import load_cifar10
 from gentools.data.collection import load_collection
-from gentools.data.containers import ARCHIVES
 from gentools.data.dataset import Dataset
 from gentools.data.hints import Hints
 from gentools.data.indexable import Indexable, read_indexable
@@ -24,7 +23,7 @@ from gentools.data.tiffs import SUFFIXES as STACKS
 from gentools.data.toys import TOYS, make_toy
 from gentools.data.transforms import Frame, Size
 
-SUFFIXES = (*ARCHIVES, *READERS, *STACKS, ".txt")
+SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", *READERS, *STACKS, ".txt")
 
 DOWNLOADED: dict[str, Callable[[Path, str], Dataset]] = {
     "mnist": MNIST.load,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gentools.data.files import File
+from gentools.data.containers import File
 
 Row = tuple[int, list[str]]  # its line, and its cells
 FEWEST_PIXELS = 64

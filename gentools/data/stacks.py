@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gentools.data import tiffs
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.levels import Levels, extremes
 from gentools.data.transforms import Frame, Pixels
 from gentools.data.viewing import GREY, as_viewed, is_deep, opened

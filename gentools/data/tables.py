@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from gentools.data.arrays import as_pictures, as_stack, from_imagenet, holds_pictures
 from gentools.data.columns import ROLES, Table, assign, words_of
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.hints import Hints
 from gentools.data.layout import in_split
 from gentools.data.readers import READERS

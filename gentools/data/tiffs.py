@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.readers import reading
 
 SUFFIXES = (".tif", ".tiff")

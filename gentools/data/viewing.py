@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from gentools._extras import import_extra
-from gentools.data.files import File
+from gentools.data.containers import File
 from gentools.data.levels import Levels
 
 MOST_PIXELS = 400_000_000  # twice those of the largest phone cameras
