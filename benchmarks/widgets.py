@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from gentools.course import photo
-from gentools.course.builds.scores_and_sdes import reverse_sde
+from gentools.course.catalogue import EXERCISES
 from gentools.data import load_data, resize_and_crop, split_data
 from gentools.diffusion import EDMSchedule, GaussianMixture, make_schedule
 from gentools.training import load_model
@@ -15,7 +15,8 @@ from gentools.viz import explorers
 
 
 def particles(means: torch.Tensor, std: float) -> explorers.Explorer:
-    """As many points and levels as lab 17 has."""
+    """Return the particle explorer, with as many points and noise levels as lab 17 has."""
+    reverse_sde = EXERCISES["reverse_sde"].solution
     exact = GaussianMixture(EDMSchedule(), means, std)
 
     def score(x: torch.Tensor, sigma: torch.Tensor) -> torch.Tensor:

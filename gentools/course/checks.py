@@ -1,4 +1,4 @@
-"""The calls that a learner makes. Each knows an exercise by the name that its answer has."""
+"""The functions that a learner calls. Each finds the exercise from the name of the answer."""
 
 import sys
 import time
@@ -11,79 +11,98 @@ from gentools.course.catalogue import EXERCISES
 from gentools.course.exercise import Answer, Exercise
 from gentools.course.listing import listing
 
-SECONDS = 10  # of computing, that marking gives an answer
+SECONDS = 10  # the CPU time that marking allows for one answer
 UNNAMED = "No exercise has this name. Give your answer its exercise's name: add_noise = my_answer"
 
 _hints_given: Counter[str] = Counter()
-_known = dict(EXERCISES)
+_known = EXERCISES | {}  # the course's exercises, and those that `add_exercises` adds
 
 
 def add_exercises(exercises: Iterable[Exercise]) -> None:
-    """Let `check` and `hint` know these exercises of your own too. They win a shared name."""
-    _known.update({each.name: each for each in exercises})
+    """Make your own exercises known to `check`, `hint`, `require` and `yours_or_ours`.
+
+    If one has the same name as an exercise of the course, yours is used.
+    """
+    _known.update({exercise.name: exercise for exercise in exercises})
 
 
 def check(answer: Answer) -> None:
-    """Say whether `answer` is right, and if it is a known mistake, which."""
-    name, names = _as_called(answer)
-    if (exercise := _known.get(name)) is None:
+    """Print whether `answer` is right. If it makes a known mistake, explain that mistake."""
+    name, notebook_names = _identify(answer)
+    if name not in _known:
         print(f"? {name}: {UNNAMED}")
         return
-    exercise.prepare(seed=0, mistakes=False)  # only a right answer is timed, and it needs none
-    began = time.thread_time()
-    mark = exercise.mark(answer, names=names)
-    lines = [f"{'✓' if mark.right else '✗'} {name}: {mark.message}"]
+    exercise = _known[name]
+    exercise.prepare(seed=0, mistakes=False)  # so that the solution's time is not counted
+    started = time.thread_time()
+    mark = exercise.mark(answer, names=notebook_names)
+    seconds = time.thread_time() - started
+
+    sign = "✓" if mark.right else "✗"
+    lines = [f"{sign} {name}: {mark.message}"]
     if not mark.right:
         lines.append(f"For help: hint({name})")
     elif answer is exercise.solution:
         lines.append("But it is the package's own solution, which earns no mark.")
-    elif (seconds := time.thread_time() - began) > SECONDS / 2:
+    elif seconds > SECONDS / 2:
         lines.append(f"But it took {seconds:.0f} seconds, and marking allows {SECONDS}.")
     print("\n".join(lines).replace("\n", "\n  "))
 
 
 def require(answer: Answer, seed: int = 0, part: str | None = None) -> None:
-    """The same check as a test, which fails unless `answer`, or this part of it, is right."""
-    name, names = _as_called(answer)
+    """Raise AssertionError unless `answer` is right. This is `check` in the form of a test.
+
+    `seed` chooses the inputs. With `part`, only the part of that name is checked.
+    """
+    name, notebook_names = _identify(answer)
     exercise = choose("exercise", name, _known)
-    mark = (exercise if part is None else exercise.only(part)).mark(answer, seed, names)
+    if part is not None:
+        exercise = exercise.only(part)
+    mark = exercise.mark(answer, seed, notebook_names)
     if not mark.right:
         raise AssertionError(mark.message)
 
 
 def yours_or_ours(answer: Answer) -> Answer:
-    """`answer` if it works, and otherwise the package's solution. It says which."""
-    name, names = _as_called(answer)
+    """Return `answer` if it works, and otherwise the solution. Print which one is used."""
+    name, notebook_names = _identify(answer)
     exercise = choose("exercise", name, _known)
-    is_theirs = answer is not exercise.solution
-    if is_theirs and exercise.mark(answer).right:
-        print(f"Using your {name}.")
-        return answer
-    waits = is_theirs and exercise.mark(answer, names=names).right
-    until = "the earlier answers that yours calls pass" if waits else "yours passes its check"
+    until = "yours passes its check"
+    if answer is not exercise.solution:
+        if exercise.mark(answer).right:
+            print(f"Using your {name}.")
+            return answer
+        if exercise.mark(answer, names=notebook_names).right:
+            until = "the earlier answers that yours calls pass"
     print(f"Using the package's {name}, until {until}.")
-    solution: Answer = exercise.solution
-    return solution
+    return exercise.solution
 
 
 def hint(answer: Answer) -> None:
-    """Print the next hint, and when the hints run out, the solution."""
-    name, _ = _as_called(answer)
+    """Print the next hint for the exercise of `answer`. After the last hint, print the solution."""
+    name, _ = _identify(answer)
     exercise = choose("exercise", name, _known)
     given, total = _hints_given[name], len(exercise.hints)
     _hints_given[name] += 1
     if given < total:
         print(f"Hint {given + 1} of {total}: {exercise.hints[given]}")
     else:
-        print(f"A solution:\n\n{listing(exercise.solution, [x.name for x in exercise.earlier()])}")
+        written = [earlier.name for earlier in exercise.earlier()]
+        print(f"A solution:\n\n{listing(exercise.solution, written)}")
 
 
-def _as_called(answer: Answer) -> tuple[str, dict[str, Any]]:
-    """The answer's name where the learner made the call, and the notebook's names."""
+def _identify(answer: Answer) -> tuple[str, dict[str, Any]]:
+    """Return the name of the exercise that `answer` is for, and the notebook's global names.
+
+    That is the name of the learner's variable that holds `answer`, so `add_noise = my_answer`
+    works. If no such variable is named after an exercise, it is the answer's own name.
+    """
     if not callable(answer):
         raise ValueError("pass the function itself, without quotes or brackets: check(add_noise)")
-    caller = sys._getframe(2)
-    scope = caller.f_globals | dict(caller.f_locals)
-    bound = [name for name in _known if scope.get(name) is answer]
-    own = getattr(answer, "__name__", type(answer).__name__)
-    return own if own in bound or not bound else bound[0], caller.f_globals
+    caller = sys._getframe(2)  # the code that called `check`, `hint` and so on
+    variables = {**caller.f_globals, **caller.f_locals}
+    exercise_names = [name for name in _known if variables.get(name) is answer]
+    own_name = getattr(answer, "__name__", type(answer).__name__)
+    if exercise_names and own_name not in exercise_names:
+        return exercise_names[0], caller.f_globals
+    return own_name, caller.f_globals

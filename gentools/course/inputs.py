@@ -1,4 +1,8 @@
-"""Tiny arguments for exercises. Every seed tries the same shapes and ranges, with new numbers."""
+"""Helpers for writing checks: small random inputs, and probes of a module.
+
+An exercise's inputs are made several times, each time from a generator with the next seed. Every
+seed of a check tries the same shapes and ranges, with new random numbers.
+"""
 
 from typing import TypeVar
 
@@ -9,75 +13,91 @@ from gentools.course.exercise import CASES
 
 T = TypeVar("T")
 M = TypeVar("M", bound=nn.Module)
-SHAPES = (3, 1, 4, 4), (2, 3, 5, 3), (1, 1, 2, 3), (4, 2, 4, 4), (5, 3, 2, 6), (2, 1, 7, 7)
+IMAGE_SHAPES = (3, 1, 4, 4), (2, 3, 5, 3), (1, 1, 2, 3), (4, 2, 4, 4), (5, 3, 2, 6), (2, 1, 7, 7)
 
 
 def in_turn(generator: Generator, *options: T) -> T:
-    """Each option for one set of inputs after another, so that no seed leaves one untried."""
+    """Return one of up to six `options`: the next one for each set of an exercise's inputs.
+
+    Unlike a random choice, this tries every option whatever the seed is.
+    """
     return options[generator.initial_seed() % len(options)]
 
 
-def case(generator: Generator) -> int:
-    """0, 1 or 2. Exercises that were written for the first release may import it."""
-    return in_turn(generator, 0, 1, 2)
-
-
-def known_weights(module: M) -> M:
-    """Set each parameter by its size alone, so that layers' names and order make no difference."""
-    with torch.no_grad():
-        for each in module.parameters():
-            values = torch.randn(each.numel(), generator=Generator().manual_seed(each.numel()))
-            each.copy_(values.view(each.shape) / each.numel() ** 0.25)
-    return module
-
-
-def shaken(module: M) -> M:
-    """Move every parameter a little, so that a layer which starts at zero has an effect."""
-    with torch.no_grad():
-        for each in module.parameters():
-            each.add_(0.05 * torch.randn_like(each))
-    return module
-
-
-def all_learn(module: nn.Module, output: Tensor) -> bool:
-    """Whether it has parameters, and `output` depends on every one."""
-    if not (parameters := [*module.parameters()]):
-        return False
-    gradients = torch.autograd.grad(output.square().sum(), parameters, allow_unused=True)
-    return all(each is not None for each in gradients)
-
-
-def differ(a: Tensor, b: Tensor) -> bool:
-    return not torch.allclose(a, b, rtol=1e-3, atol=1e-4)
-
-
-def pictures(generator: Generator, count: int = 2) -> tuple[Tensor, ...]:
-    shape, size = in_turn(generator, *SHAPES), in_turn(generator, 1, 1, 3)
-    return (size * torch.randn(count, *shape, generator=generator)).unbind()
-
-
-def network(generator: Generator) -> nn.Module:
-    """One that fits `pictures`."""
-    channels = in_turn(generator, *SHAPES)[1]
-    return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.Tanh())
-
-
-def between(low: float, high: float, generator: Generator, *shape: int) -> Tensor:
+def uniform(low: float, high: float, generator: Generator, *shape: int) -> Tensor:
+    """Return a tensor of this shape, drawn uniformly between `low` and `high`."""
     return torch.empty(shape).uniform_(low, high, generator=generator)
 
 
-def across(low: float, high: float, generator: Generator) -> Tensor:
-    """One number. Over the sets of inputs, it is each end of the range, and spread between."""
-    place = in_turn(generator, *range(CASES)) - float(between(0.15, 0.85, generator))
-    return torch.tensor(low + (high - low) * min(max(place / (CASES - 2), 0.0), 1.0))
+def stratified(low: float, high: float, generator: Generator) -> Tensor:
+    """Return one number from `low` to `high`, so that the sets of inputs cover that range.
+
+    One set gets `low` and one gets `high`. Each of the others gets a random number from its own
+    part of the range.
+    """
+    position = in_turn(generator, *range(CASES)) - float(uniform(0.15, 0.85, generator))
+    fraction = min(max(position / (CASES - 2), 0.0), 1.0)
+    return torch.tensor(low + (high - low) * fraction)
 
 
-def whole(low: int, high: int, generator: Generator) -> int:
+def random_int(low: int, high: int, generator: Generator) -> int:
+    """Return a random integer from `low` to `high - 1`."""
     return int(torch.randint(low, high, (), generator=generator))
 
 
 def alpha_sigma(
     generator: Generator, low: float = 0.03, high: float = 1.54
 ) -> tuple[Tensor, Tensor]:
-    angle = across(low, high, generator)
+    """Return a noise level: the cosine and the sine of an angle from `low` to `high`."""
+    angle = stratified(low, high, generator)
     return angle.cos(), angle.sin()
+
+
+def random_images(generator: Generator, count: int = 2) -> tuple[Tensor, ...]:
+    """Return `count` small batches of Gaussian noise, all of one shape (n, channels, h, w)."""
+    shape, std = in_turn(generator, *IMAGE_SHAPES), in_turn(generator, 1, 1, 3)
+    return (std * torch.randn(count, *shape, generator=generator)).unbind()
+
+
+def small_network(generator: Generator) -> nn.Module:
+    """Return a small network that takes a batch from `random_images`, and keeps its shape."""
+    channels = in_turn(generator, *IMAGE_SHAPES)[1]
+    return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.Tanh())
+
+
+def known_weights(module: M) -> M:
+    """Set each parameter of `module` to values that depend only on its size, and return it.
+
+    Two modules with the same layers then get the same weights, whatever their names and order.
+    """
+    with torch.no_grad():
+        for parameter in module.parameters():
+            size = parameter.numel()
+            values = torch.randn(size, generator=Generator().manual_seed(size))
+            parameter.copy_(values.view(parameter.shape) / size**0.25)
+    return module
+
+
+def shaken(module: M) -> M:
+    """Add a little noise to each parameter of `module`, and return it.
+
+    A layer that is initialised to zero then has an effect on the output.
+    """
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter.add_(0.05 * torch.randn_like(parameter))
+    return module
+
+
+def all_learn(module: nn.Module, output: Tensor) -> bool:
+    """Return whether `module` has parameters, and each of them gets a gradient from `output`."""
+    parameters = list(module.parameters())
+    if not parameters:
+        return False
+    gradients = torch.autograd.grad(output.square().sum(), parameters, allow_unused=True)
+    return all(gradient is not None for gradient in gradients)
+
+
+def differ(a: Tensor, b: Tensor) -> bool:
+    """Return whether two tensors differ by more than rounding could explain."""
+    return not torch.allclose(a, b, rtol=1e-3, atol=1e-4)

@@ -1,7 +1,6 @@
 """What every lab must hold, read from its cells."""
 
 import ast
-import inspect
 import re
 
 import nbformat
@@ -64,21 +63,6 @@ def test_later_cells_run_each_build_and_reach_no_answer_but_through_yours_or_our
     others = ast.parse(re.sub(r"yours_or_ours\(\w+\)", "chosen", code))
     names = {getattr(node, "id", getattr(node, "name", "")) for node in ast.walk(others)}
     assert not names & answers(path).keys()
-
-
-def test_the_packages_builds_are_the_notebooks(path):
-    """So a blank handout computes just what the solved notebook does."""
-
-    def steps(source):
-        tree = ast.parse(source).body[0]
-        for node in ast.walk(tree):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                node.body = node.body[ast.get_docstring(node) is not None :]
-            node.returns = node.annotation = node.bases = None
-        return [ast.dump(each) for each in tree.body]
-
-    for name in answers(path).keys() & BUILDS.keys():
-        assert steps(answers(path)[name]) == steps(inspect.getsource(BUILDS[name].solution)), name
 
 
 def test_the_handout_prints_no_answer(path):

@@ -7,7 +7,7 @@ import pytest
 
 from gentools.course import checks, hint, require
 from gentools.course.catalogue import BUILDS
-from gentools.course.slips import slips
+from gentools.course.mutations import mutations
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 FILES = sorted(Path(__file__).with_name("answers").glob("learners/*.py"))
@@ -62,7 +62,6 @@ def test_the_last_hint_can_be_pasted_below_the_earlier_answers(name, capsys, mon
     require(names[name])
 
 
-def test_a_slip_that_no_longer_fits_its_solution_says_so():
-    (stale,) = slips(BUILDS["mended_start"].solution, {"": ("no such text", "")}).values()
+def test_a_mutation_that_no_longer_fits_its_solution_is_an_error():
     with pytest.raises(ValueError, match="has no 'no such text'"):
-        stale(1)
+        mutations(BUILDS["mended_start"].solution, {"": ("no such text", "")})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gentools.course.lessons import EXERCISES
+from gentools.course.catalogue import WARM_UPS as EXERCISES
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 HERE = Path(__file__).parent
