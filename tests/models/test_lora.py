@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from gentools.course.inputs import shaken
 from gentools.models import add_lora, make_network, merge_lora, scale_lora
-from gentools.models.lora import LoRA
+from gentools.models.lora import LoRA, is_lora, merged
 from gentools.training import Training, load_model
 
 
@@ -84,3 +84,101 @@ def test_what_cannot_be_adapted_or_scaled_is_refused():
         add_lora(nn.Sequential(nn.Linear(1, 1)), 0)
     with pytest.raises(ValueError, match="no LoRA"):
         load_model("pretrained-digits", lora_scale=0.5)
+
+
+def encoder_layer():
+    return nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+
+
+# For each of torch's layers: how to make it, and how to call it on x of shape (2, 3, 8).
+TORCH_LAYERS = {
+    "linear": (lambda: nn.Linear(8, 4), lambda layer, x: layer(x)),
+    "encoder layer": (encoder_layer, lambda layer, x: layer(x)),
+    "encoder with padding": (
+        lambda: nn.TransformerEncoder(encoder_layer(), 2),
+        lambda layer, x: layer(x, src_key_padding_mask=torch.ones(2, 3).triu(2).bool())[:, :2],
+    ),
+    "decoder layer": (
+        lambda: nn.TransformerDecoderLayer(8, 2, 16, dropout=0, batch_first=True),
+        lambda layer, x: layer(x, x.flip(1)),
+    ),
+    "self-attention": (
+        lambda: nn.MultiheadAttention(8, 2, batch_first=True),
+        lambda layer, x: layer(x, x, x, need_weights=False)[0],
+    ),
+    "attention to narrower inputs": (
+        lambda: nn.MultiheadAttention(8, 2, kdim=3, vdim=5, bias=False),
+        lambda layer, x: layer(x, key=x[..., :3], value=x[..., :5])[0],
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@pytest.mark.parametrize("name", TORCH_LAYERS)
+def test_torchs_own_layers_are_adapted_in_training_and_in_evaluation(name):
+    make, call = TORCH_LAYERS[name]
+    base, x = make(), torch.randn(2, 3, 8)
+    adapted = add_lora(base, 2)
+    assert_close(call(adapted, x), call(base, x))
+
+    factors = [weight for key, weight in adapted.named_parameters() if is_lora(key)]
+    for weight in factors:
+        nn.init.normal_(weight, std=0.3)
+    in_training = call(adapted, x)
+    (in_training * torch.randn_like(in_training)).sum().backward()
+    assert all(weight.grad.abs().max() > 0 for weight in factors)
+    assert sum(weight.requires_grad for weight in adapted.parameters()) == len(factors)
+    assert (in_training - call(base, x)).abs().max() > 0.05
+
+    with torch.no_grad():  # In evaluation mode, torch now takes its fast path.
+        assert_close(call(adapted.eval(), x), in_training)
+        scale_lora(adapted, 0)
+        assert_close(call(adapted, x), call(base, x))
+
+        scale_lora(adapted, 0.5)
+        plain = merge_lora(adapted)
+        assert repr(plain) == repr(base)
+        assert_close(call(plain, x), call(adapted, x))
+        assert_close(merged(adapted.state_dict(), 0.5), dict(plain.state_dict()))
+
+
+def test_the_fast_path_is_really_taken(monkeypatch):
+    calls, fast_path = [], torch._transformer_encoder_layer_fwd
+
+    def counted(*arguments):
+        calls.append(arguments)
+        return fast_path(*arguments)
+
+    monkeypatch.setattr(torch, "_transformer_encoder_layer_fwd", counted)
+    with torch.no_grad():
+        add_lora(encoder_layer(), 2).eval()(torch.randn(2, 3, 8))
+    assert len(calls) == 1
+
+
+@pytest.mark.slow
+def test_peft_reads_the_factors_of_an_attention_layer():
+    import peft
+
+    base, x = nn.TransformerDecoderLayer(8, 2, 16, dropout=0), torch.randn(3, 2, 8)
+    ours = add_lora(base, 2)
+    factors = {key: weight for key, weight in ours.state_dict().items() if is_lora(key)}
+    for weight in factors.values():
+        weight.normal_(std=0.3)
+    layers = ["self_attn", "multihead_attn", "linear1", "linear2"]
+    theirs = peft.get_peft_model(base, peft.LoraConfig(r=2, lora_alpha=2, target_modules=layers))
+    peft.set_peft_model_state_dict(theirs, {f"base_model.model.{k}": v for k, v in factors.items()})
+    assert_close(theirs(x, x), ours(x, x))
+
+
+def test_attention_layers_can_be_left_as_they_are():
+    names = add_lora(encoder_layer(), 2, torch_attention=False).state_dict().keys()
+    assert {"self_attn.in_proj_weight", "self_attn.out_proj.weight"} <= names
+    assert {name.split(".")[0] for name in names if is_lora(name)} == {"linear1", "linear2"}
+
+
+def test_merging_leaves_a_tied_weight_unchanged():
+    base = nn.Sequential(nn.Embedding(5, 4), nn.Linear(4, 5))
+    base[1].weight = base[0].weight
+    adapted, tokens = add_lora(base, 2), torch.arange(5)
+    nn.init.normal_(adapted[1].lora_B.weight)
+    assert_close(merge_lora(adapted)(tokens), adapted(tokens))
