@@ -1,9 +1,12 @@
-"""The mathematics, in four ideas. Each has a file, and they read best in this order.
+"""The mathematics of diffusion, with one convention: `x = alpha * x0 + sigma * eps`.
 
-1. A *schedule* says how much signal and noise there is at each time.
-2. A *target* says which mixture of data and noise a network predicts.
-3. A *denoiser* looks at a noisy item and guesses its data and its noise.
-4. A *sampler* asks a denoiser again and again, walking from pure noise to data.
+Here `x0` is clean data, `eps` is standard normal noise, and `x` is the noisy data at a time `t`.
+There are four ideas. Each has its own file, and they are best read in this order.
+
+1. A *schedule* gives the signal scale `alpha` and the noise scale `sigma` at each time.
+2. A *target* is the linear combination of `x0` and `eps` that a network is trained to predict.
+3. A *denoiser* takes `x` and `t`, and predicts both `x0` and `eps`.
+4. A *sampler* calls a denoiser at decreasing times, to turn pure noise into data.
 """
 
 from gentools.diffusion.denoisers import Clipped, Denoiser, Guided, NetworkDenoiser
@@ -11,7 +14,7 @@ from gentools.diffusion.editing import Inpainted, Measured, invert, slerp
 from gentools.diffusion.exact import GaussianMixture, TrainingSet
 from gentools.diffusion.generation import trajectory
 from gentools.diffusion.loss import diffusion_loss
-from gentools.diffusion.samplers import State, ddim, ddpm, dpmpp, heun
+from gentools.diffusion.samplers import SAMPLERS, State, ddim, ddpm, dpmpp, heun
 from gentools.diffusion.schedules import (
     DDPMSchedule,
     EDMSchedule,
@@ -21,6 +24,7 @@ from gentools.diffusion.schedules import (
 )
 
 __all__ = [
+    "SAMPLERS",
     "Clipped",
     "DDPMSchedule",
     "Denoiser",

@@ -1,4 +1,4 @@
-"""Denoisers: from a noisy `x` at time `t`, a guess at both of its parts, `(x0, eps)`."""
+"""Denoisers: from a noisy `x` at the time `t`, predict the clean data `x0` and the noise `eps`."""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,30 +12,42 @@ from gentools.diffusion.targets import TARGETS, Target, TargetRule
 
 
 class Denoiser(ABC):
-    """Its two guesses always add up: `alpha * x0 + sigma * eps` is `x` again.
+    """A function from `(x, t, label)` to the predictions `(x0, eps)`, with its `schedule`.
 
-    `t` is one time, or one per item. `label` is one class per item, or None for any class, or
-    several conditions by name.
+    The two predictions are consistent: `alpha * x0 + sigma * eps` equals `x`.
+
+    `t` is one time, or one time for each item. `label` is one class for each item, a dictionary
+    of named conditions, or None for an unconditional prediction.
     """
 
     schedule: Schedule
 
     @abstractmethod
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
-        """Guess `(x0, eps)`."""
+        """Predict `(x0, eps)`, each with the shape of `x`."""
 
     def _alpha_sigma(self, x: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `alpha` and `sigma` at the time `t`, ready to broadcast against `x`."""
         alpha, sigma = self.schedule.alpha_sigma(t)
         return per_item(alpha, x), per_item(sigma, x)
 
+    def _with_matching_eps(self, x: Tensor, t: Tensor, x0: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `x0`, and the `eps` for which `alpha * x0 + sigma * eps` equals `x`."""
+        alpha, sigma = self._alpha_sigma(x, t)
+        return x0, (x - alpha * x0) / sigma
+
 
 class NetworkDenoiser(Denoiser):
-    """A network `(x, time, label, **conditions) -> prediction`, with its schedule and target.
+    """A denoiser made of a network, and the schedule and the target that it is trained with.
 
-    The target is a name, or a function from `(alpha, sigma)` to the `(a, b)` of a `Target`.
-
-    With `clip_x0`, a prediction of x0 is cut off at -1 and 1, in training too. The network then
-    learns to overshoot where a picture is black, and need not hit -1 exactly to leave no grey.
+    Args:
+        network: is called as `network(x, time, label, **conditions)`, and returns its prediction
+            of the target, with the shape of `x`.
+        schedule: the noise schedule.
+        target: "noise", "x0", "v", "flow" or "edm", or a function from `(alpha, sigma)` to the
+            coefficients `(a, b)` of the target `a * x0 + b * eps`.
+        clip_x0: clamps a prediction of x0 to [-1, 1], in training too. The network can then make
+            a black pixel with any output below -1, so backgrounds have no faint grey noise.
     """
 
     def __init__(
@@ -54,7 +66,8 @@ class NetworkDenoiser(Denoiser):
         self.clip_x0 = clip_x0
         self._rule = target if callable(target) else choose("target", target, TARGETS)
 
-        alpha, sigma = schedule.alpha_sigma(schedule.grid(1))
+        noisiest_time = schedule.grid(1)
+        alpha, sigma = schedule.alpha_sigma(noisiest_time)
         if self.target_at(alpha, sigma).determinant(alpha, sigma) == 0:
             raise ValueError(
                 f"target {target!r} cannot work with a schedule that ends in pure noise, where "
@@ -62,37 +75,58 @@ class NetworkDenoiser(Denoiser):
             )
 
     def target_at(self, alpha: Tensor, sigma: Tensor) -> Target:
+        """Return the target's coefficients at this noise level."""
         return Target(*self._rule(alpha, sigma))
 
     def predict(self, x: Tensor, t: Tensor, label: Condition = None) -> Tensor:
-        """The network's own output: its estimate of `a * x0 + b * eps`."""
+        """Return the network's output, which is its prediction of `a * x0 + b * eps`."""
         target = self.target_at(*self._alpha_sigma(x, t))
-        time = per_item(self.schedule.network_time(t), x).flatten().expand(len(x))
+        time = per_item(self.schedule.network_time(t), x).flatten().expand(len(x))  # (batch,)
         conditions = named(label)
-        out = self.network(
-            x * target.input_scale, time, conditions.pop("label", None), **conditions
-        )
-        prediction: Tensor = getattr(out, "sample", out)  # diffusers wraps its output in an object
+        classes = conditions.pop("label", None)
+
+        out = self.network(x * target.input_scale, time, classes, **conditions)
+        prediction: Tensor = getattr(out, "sample", out)  # diffusers wraps its output in an object.
         if getattr(prediction, "shape", None) != x.shape:
-            raise ValueError(f"a network must return a tensor shaped like its input, {(*x.shape,)}")
+            raise ValueError(
+                f"a network must return a tensor shaped like its input, {tuple(x.shape)}"
+            )
         prediction = prediction.to(x.dtype)
-        if not self.clip_x0:
-            return prediction
-        # The gradient passes straight through, or a pixel that overshot wrongly could not return.
-        return prediction.detach().clamp(-1, 1) + (prediction - prediction.detach())
+
+        if self.clip_x0:
+            # This is a straight-through estimator: the value is clamped, but the gradient is not.
+            # Otherwise a pixel that is wrongly outside the range would get no gradient.
+            clamped = prediction.detach().clamp(-1, 1)
+            prediction = clamped + (prediction - prediction.detach())
+        return prediction
 
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
         alpha, sigma = self._alpha_sigma(x, t)
         return self.target_at(alpha, sigma).solve(x, self.predict(x, t, label), alpha, sigma)
 
 
-class Guided(Denoiser):
-    """Classifier-free guidance (Ho and Salimans 2022): exaggerate what the label changes.
+class Wrapper(Denoiser):
+    """The base class of denoisers that call another `denoiser` and change its predictions."""
 
-    A scale of 0 ignores the label, 1 is the denoiser as it was, and more trades variety for
-    typical members of the class. It acts only while the noise's share, `sigma / (alpha + sigma)`,
-    is within `interval` (Kynkaanniemi et al. 2024); outside that, a step costs half as much.
-    It compares with dropped conditions, or with those given as `against`: a negative prompt.
+    def __init__(self, denoiser: Denoiser) -> None:
+        self.denoiser = denoiser
+        self.schedule = denoiser.schedule
+        if hasattr(denoiser, "predict_variance"):  # See the sampler `ddpm`.
+            self.predict_variance = denoiser.predict_variance
+
+
+class Guided(Wrapper):
+    """Classifier-free guidance (Ho and Salimans 2022), which amplifies the effect of a condition.
+
+    The prediction is `unconditional + scale * (conditional - unconditional)`.
+
+    Args:
+        denoiser: one that was trained both with and without its conditions.
+        scale: 0 ignores the condition, and 1 is no guidance. A larger scale gives samples that
+            fit the condition better, and are less diverse.
+        interval: guidance is applied only while `sigma / (alpha + sigma)` is in this range
+            (Kynkaanniemi et al. 2024). Outside it, a step needs one network call and not two.
+        against: a condition to use in place of no condition, such as a negative prompt.
     """
 
     def __init__(
@@ -106,34 +140,37 @@ class Guided(Denoiser):
             raise ValueError(f"an interval is (low, high), both from 0 to 1, not {interval}")
         if not math.isfinite(scale):
             raise ValueError(f"guidance must be a finite number, not {scale}")
-        self.denoiser = denoiser
-        self.schedule = denoiser.schedule
+        super().__init__(denoiser)
         self.scale = scale
         self.interval = interval
         self.against = against
 
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
         x0, eps = self.denoiser(x, t, label)
+
         alpha, sigma = self.schedule.alpha_sigma(t)
-        share = sigma / (alpha + sigma)
-        inside = (self.interval[0] <= share) & (share <= self.interval[1])
-        if label is None or self.scale == 1 or not inside.any():
+        noise_fraction = sigma / (alpha + sigma)
+        low, high = self.interval
+        in_interval = (low <= noise_fraction) & (noise_fraction <= high)
+        if label is None or self.scale == 1 or not in_interval.any():
             return x0, eps
-        scale = per_item(1 + (self.scale - 1) * inside.double(), x)
-        other = dropped(label) if self.against is None else self.against
-        x0_any, eps_any = self.denoiser(x, t, other)
-        return x0_any + scale * (x0 - x0_any), eps_any + scale * (eps - eps_any)
+
+        baseline = dropped(label) if self.against is None else self.against
+        x0_baseline, eps_baseline = self.denoiser(x, t, baseline)
+
+        # Items whose time is outside the interval get the scale 1.
+        scale = per_item(1 + (self.scale - 1) * in_interval.double(), x)
+        x0 = x0_baseline + scale * (x0 - x0_baseline)
+        eps = eps_baseline + scale * (eps - eps_baseline)
+        return x0, eps
 
 
-class Clipped(Denoiser):
-    """Keeps the guess at a picture inside [-1, 1]. Not for points or latents, which leave it."""
+class Clipped(Wrapper):
+    """Clamps a denoiser's prediction of x0 to [-1, 1], and recomputes eps to match.
 
-    def __init__(self, denoiser: Denoiser) -> None:
-        self.denoiser = denoiser
-        self.schedule = denoiser.schedule
+    Use it for images only. Points and latents have values outside that range.
+    """
 
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
-        alpha, sigma = self._alpha_sigma(x, t)
         x0, _ = self.denoiser(x, t, label)
-        x0 = x0.clamp(-1, 1)
-        return x0, (x - alpha * x0) / sigma  # x0 moved, so eps must move with it
+        return self._with_matching_eps(x, t, x0.clamp(-1, 1))

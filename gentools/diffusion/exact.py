@@ -1,4 +1,4 @@
-"""Data so simple that the best possible denoiser is a formula, and needs no training."""
+"""Exact denoisers. For simple data, the optimal denoiser has a formula and needs no training."""
 
 import torch
 from torch import Tensor
@@ -9,10 +9,14 @@ from gentools.diffusion.schedules import Schedule
 
 
 class GaussianMixture(Denoiser):
-    """The exact denoiser of round Gaussians with these `means`, which are (components, ...).
+    """The exact denoiser, E[x0 | x], for data from a mixture of isotropic Gaussians.
 
-    `std` is one number or one per component. `weights` are their relative probabilities, equal
-    by default. `labels` puts each component in a class; by default each is a class of its own.
+    Args:
+        schedule: the noise schedule.
+        means: the mean of each component, with the shape (components, *item_shape).
+        std: the standard deviation. It is one number, or one number for each component.
+        weights: the relative probability of each component. By default they are equal.
+        labels: the class of each component. By default, component k has the class k.
     """
 
     def __init__(
@@ -34,13 +38,14 @@ class GaussianMixture(Denoiser):
             raise ValueError(f"{len(means)} components need as many weights and labels")
 
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
-        flat = x.flatten(1)  # (batch, d)
-        means = self.means.to(x).flatten(1)  # (components, d)
+        flat = x.flatten(1)  # (batch, dimensions)
+        means = self.means.to(x).flatten(1)  # (components, dimensions)
         std = self.std.to(x)
         alpha, sigma = self._alpha_sigma(flat, t)
 
         # With noise added, component k is the Gaussian N(alpha * mean_k, variance_k).
         variance = (alpha * std) ** 2 + sigma**2
+        # This is |x - alpha * mean_k|**2, expanded to save memory: (batch, components).
         squared_distance = (
             flat.square().sum(1, keepdim=True)
             - 2 * alpha * flat @ means.T
@@ -48,20 +53,25 @@ class GaussianMixture(Denoiser):
         )
         log_density = -(squared_distance / variance + flat.shape[1] * variance.log()) / 2
 
-        # Bayes' rule says how likely each component is to have made x: (batch, components).
-        chance = (log_density + self._log_prior(named(label).get("label"), x)).softmax(dim=1)
+        # Bayes' rule gives the probability that x came from each component: (batch, components).
+        log_prior = self._log_prior(named(label).get("label"), x)
+        posterior = (log_density + log_prior).softmax(dim=1)
 
-        # Had component k made it, x0 = (alpha * std**2 * x + sigma**2 * mean_k) / variance_k and
-        # eps = sigma * (x - alpha * mean_k) / variance_k. Average both over k.
-        w = chance / variance
+        # If x came from component k, the expected values are
+        #     x0 = (alpha * std**2 * x + sigma**2 * mean_k) / variance_k
+        #     eps = sigma * (x - alpha * mean_k) / variance_k
+        # Each prediction is the average of these under the posterior.
+        w = posterior / variance
         x0 = alpha * (w * std**2).sum(1, keepdim=True) * flat + sigma**2 * w @ means
         eps = sigma * (w.sum(1, keepdim=True) * flat - alpha * w @ means)
         return x0.view(x.shape), eps.view(x.shape)
 
     def _log_prior(self, label: Tensor | None, x: Tensor) -> Tensor:
+        """Return each component's log weight, which is -inf if the label rules it out."""
         weights = self.weights.to(x)
         if label is not None:
-            allowed = (label[:, None] == self.labels.to(x.device)) | (label[:, None] == ANY_CLASS)
+            in_class = label[:, None] == self.labels.to(x.device)  # (batch, components)
+            allowed = in_class | (label[:, None] == ANY_CLASS)
             if not allowed.any(dim=1).all():
                 raise ValueError(f"labels must be among {self.labels.unique().tolist()}")
             weights = weights * allowed
@@ -69,7 +79,10 @@ class GaussianMixture(Denoiser):
 
 
 class TrainingSet(GaussianMixture):
-    """The exact denoiser of a finite set: no network can beat its loss, and it can only copy."""
+    """The exact denoiser for a finite set of `items`, which may have `labels`.
+
+    No network has a lower training loss on these items. But it only ever generates copies of them.
+    """
 
     def __init__(self, schedule: Schedule, items: Tensor, labels: Tensor | None = None) -> None:
         super().__init__(schedule, items, std=0.0, labels=labels)

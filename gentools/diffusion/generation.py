@@ -1,32 +1,36 @@
-"""From a seed to a trajectory: draw the starting noise, make the grid, and run a sampler."""
+"""From a seed to samples: make the initial noise and the grid of times, and run a sampler."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gentools._arguments import call_with, choose, require_count, wanted_by
+from gentools._arguments import choose, require_count, wanted_by
 from gentools._seeds import derive_seed
 from gentools.diffusion.conditions import Condition
 from gentools.diffusion.denoisers import Denoiser
-from gentools.diffusion.editing import sdedit
-from gentools.diffusion.samplers import State, ddim, ddpm, dpmpp, heun, renoise
-
-Sampler = Callable[..., Any]  # called as (denoiser, x, grid, label)
-SAMPLERS: dict[str, Sampler] = {each.__name__: each for each in (ddpm, ddim, heun, dpmpp, renoise)}
+from gentools.diffusion.editing import DEFAULT_STRENGTH, editing_grid
+from gentools.diffusion.samplers import SAMPLERS, Sampler, State
 
 
 class SeededNoise:
-    """Gives each sample a random stream of its own, so its neighbours in a batch do not matter."""
+    """A replacement for `torch.randn_like` that has one random generator for each sample.
+
+    `indices` are the numbers of the samples in the batch. The noise of a sample depends only on
+    `seed` and on its number, and not on the batch size or the device.
+    """
 
     def __init__(self, seed: int, indices: range) -> None:
-        seeds = (derive_seed(seed, "sample", index) for index in indices)
-        self.streams = [torch.Generator().manual_seed(each) for each in seeds]
+        seeds = [derive_seed(seed, "sample", index) for index in indices]
+        self.streams = [torch.Generator().manual_seed(sample_seed) for sample_seed in seeds]
 
     def __call__(self, like: Tensor) -> Tensor:
-        draws = [torch.randn(like.shape[1:], generator=each, device="cpu") for each in self.streams]
-        return torch.stack(draws).to(like)
+        """Return standard normal noise with the shape, the dtype and the device of `like`."""
+        shape = like.shape[1:]
+        rows = [torch.randn(shape, generator=stream, device="cpu") for stream in self.streams]
+        return torch.stack(rows).to(like)
 
 
 def trajectory(
@@ -37,53 +41,99 @@ def trajectory(
     sampler: str | Sampler = "ddpm",
     steps: int = 20,
     spacing: str = "uniform",
-    eta: float = 0.0,
-    variance: str = "small",
+    eta: float | None = None,
+    variance: str | None = None,
     seed: int = 0,
     first_index: int = 0,
     device: torch.device | str = "cpu",
     start: Tensor | None = None,
     strength: float | None = None,
+    **options: Any,
 ) -> Iterator[State]:
-    """Sample a batch of this `shape`, yielding the state after each of the `steps`.
+    """Sample a batch, and yield the state after each step. The last state's `x` is the result.
 
-    The batch holds the samples numbered from `first_index` on. Each depends only on `seed` and
-    its number, so a large job may be cut into batches of any size.
-
-    `sampler` is a name, or a function like `ddim` that yields each state or returns the last `x`.
-    It is given `noise`, `eta` and `variance` if it names them.
-
-    To edit items, give them as `start`. They get the noise that belongs to the last `strength`
-    of the steps, by default 0.6, and only those are taken: SDEdit (Meng et al. 2022).
+    Args:
+        denoiser: predicts `(x0, eps)`, and has the noise schedule.
+        shape: the shape of the batch, such as (n, channels, height, width).
+        label: a class for each sample, or a dictionary of named conditions.
+        sampler: a name in `SAMPLERS`, or a function of `(denoiser, x, grid, label)`. A function
+            yields each `x` or each `(x, x0)`, or returns the last `x`. If it has an argument
+            `noise`, it is given a seeded replacement for `torch.randn_like`.
+        steps: the number of steps from pure noise to data.
+        spacing: how the times are spaced: "uniform", "quadratic" or "karras".
+        eta, variance, options: are passed to the sampler. One that it lacks is an error.
+        seed, first_index: the samples are numbered from `first_index` on. Each depends only on
+            `seed` and on its number, so a large job can be split into batches of any size.
+        device: where the samples are computed.
+        start: a batch to edit by SDEdit (Meng et al. 2022), in place of starting from pure noise.
+        strength: the fraction of the steps that an edit takes, 0.6 by default. At 0 the result
+            is `start`, and at 1 almost nothing of `start` is left.
     """
     require_count("the number of samples", shape[0])
     noise = SeededNoise(seed, range(first_index, first_index + shape[0]))
-    run = sampler if callable(sampler) else choose("sampler", sampler, SAMPLERS)
-    options: dict[str, Any] = {}
-    for name, value, unset, owner in (
-        ("eta", eta, 0, "the sampler 'ddim' or 'dpmpp'"),
-        ("variance", variance, "small", "the sampler 'ddpm'"),
-    ):
-        if value != unset:
-            options[name] = value
-            if name not in wanted_by(run):
-                raise ValueError(f"{name} belongs to {owner}, not to {sampler!r}")
-
-    grid = denoiser.schedule.grid(steps, spacing)
+    run_sampler = _with_options(sampler, noise, {"eta": eta, "variance": variance, **options})
+    schedule = denoiser.schedule
     eps = noise(torch.empty(*shape, device=device))
+
     if start is None:
         if strength is not None:
             raise ValueError("a strength is for editing, and needs something to start from")
-        x = torch.hypot(*denoiser.schedule.alpha_sigma(grid[0])).item() * eps
+        grid = schedule.grid(steps, spacing)
+        # This is the standard deviation of x at the first time, for data of variance 1.
+        std = torch.hypot(*schedule.alpha_sigma(grid[0])).item()
+        x = std * eps
     else:
-        x, grid = sdedit(denoiser.schedule, start, eps, grid, strength)
-    if len(grid) == 0:
-        return iter([State(x, x)])
-    return _states(lambda: call_with(run, denoiser, x, grid, label, noise=noise, **options))
+        if start.shape != eps.shape or not start.is_floating_point():
+            raise ValueError(
+                f"start needs floats of shape {tuple(eps.shape)}, "
+                f"not {start.dtype} of shape {tuple(start.shape)}"
+            )
+        if strength is None:
+            strength = DEFAULT_STRENGTH
+        grid = editing_grid(schedule, steps, spacing, strength)
+        x0 = start.to(eps)
+        if len(grid) == 0:
+            return iter([State(x0, x0)])
+        x = schedule.add_noise(x0, eps, grid[0])
+
+    return _states(partial(run_sampler, denoiser, x, grid, label))
+
+
+def sampler_options(sampler: Sampler) -> set[str]:
+    """Return the names of a sampler's options, which follow from its signature.
+
+    They are all of its arguments, apart from those that `trajectory` makes itself.
+    """
+    return wanted_by(sampler) - {"denoiser", "x", "grid", "label", "noise"}
+
+
+def _with_options(sampler: str | Sampler, noise: SeededNoise, options: dict[str, Any]) -> Sampler:
+    """Return the sampler with its options filled in. An option that is None was not given."""
+    function = sampler if callable(sampler) else choose("sampler", sampler, SAMPLERS)
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if name in sampler_options(function):
+            continue
+        sampler_name = getattr(sampler, "__name__", sampler)
+        owners = [repr(key) for key, other in SAMPLERS.items() if name in sampler_options(other)]
+        if owners:
+            raise ValueError(
+                f"{name} belongs to the sampler {' or '.join(owners)}, not to {sampler_name!r}"
+            )
+        raise ValueError(f"the sampler {sampler_name!r} takes no {name}")
+    if "noise" in wanted_by(function):
+        given["noise"] = noise
+    return partial(function, **given)
 
 
 @torch.no_grad()
-def _states(run: Callable[[], Any]) -> Iterator[State]:
-    steps = run()
-    for step in [steps] if isinstance(steps, Tensor) else steps:
-        yield State(step, step) if isinstance(step, Tensor) else State(*step)
+def _states(run_sampler: Callable[[], Tensor | Iterable[Any]]) -> Iterator[State]:
+    """Run a sampler without gradients, and turn whatever it returns or yields into states."""
+    results = run_sampler()
+    if isinstance(results, Tensor):
+        results = [results]
+    for result in results:
+        if isinstance(result, Tensor):
+            yield State(x=result, x0=result)
+        else:
+            yield State(*result)

@@ -1,30 +1,31 @@
-"""Samplers: walk `x` down a grid of times, then take one last step to clean data.
+"""Samplers: each denoises `x` along a grid of decreasing times, and then steps to clean data.
 
-Each is a generator that yields the state after every step, so the last `x` is the sample.
+A sampler is a generator that yields the state after every step, so its last `x` is the sample.
+Its keyword arguments are its options. To add a sampler, write its function and give it a row in
+`SAMPLERS`, at the end of this file.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from gentools._arguments import choose
 from gentools.diffusion.conditions import Condition
 from gentools.diffusion.denoisers import Denoiser
 
 
 class State(NamedTuple):
-    """Where a step arrived, and the guess at the clean data that it steered by."""
+    """The result of one sampling step: the new `x`, and the prediction `x0` that the step used."""
 
     x: Tensor
     x0: Tensor
 
 
 class Level(NamedTuple):
-    """A time on the grid, with its amounts of signal and noise."""
+    """A noise level: a time on the grid, with its signal scale and its noise scale."""
 
     t: Tensor
     alpha: float
@@ -32,28 +33,33 @@ class Level(NamedTuple):
 
     @property
     def log_snr(self) -> float:
-        if self.alpha == 0 or self.sigma == 0:
-            return -math.inf if self.alpha == 0 else math.inf
+        """The logarithm of the signal-to-noise ratio, (alpha / sigma)**2."""
+        if self.alpha == 0:
+            return -math.inf
+        if self.sigma == 0:
+            return math.inf
         return 2 * math.log(self.alpha / self.sigma)
 
 
-CLEAN = Level(t=torch.tensor(math.nan), alpha=1.0, sigma=0.0)  # no denoiser is ever asked here
+# The level of clean data. It needs no time, because the denoiser is never called there.
+CLEAN = Level(t=torch.tensor(math.nan), alpha=1.0, sigma=0.0)
 
 
 def _steps(denoiser: Denoiser, grid: Tensor) -> Iterator[tuple[Level, Level]]:
-    """Each level of the grid, paired with the cleaner one that follows it."""
+    """Return the two levels of each step: the current one, and the less noisy one after it."""
     if len(grid) == 0 or (grid.diff() >= 0).any():
         raise ValueError("a grid must be strictly decreasing times; make one with schedule.grid")
     alphas, sigmas = denoiser.schedule.alpha_sigma(grid)
-    return pairwise([*map(Level, grid, alphas.tolist(), sigmas.tolist()), CLEAN])
+    levels = map(Level, grid, alphas.tolist(), sigmas.tolist())
+    return pairwise([*levels, CLEAN])
 
 
-def _beta(now: Level, then: Level) -> float:
-    """The variance that the forward process adds on its way from `then` up to `now`."""
-    return now.sigma**2 - (now.alpha / then.alpha * then.sigma) ** 2
+def _beta(now: Level, to: Level) -> float:
+    """Return the variance that the forward process adds between the levels `to` and `now`."""
+    return now.sigma**2 - (now.alpha / to.alpha * to.sigma) ** 2
 
 
-def _require_share(eta: float) -> None:
+def _check_eta(eta: float) -> None:
     if not 0 <= eta <= 1:
         raise ValueError(f"eta must be from 0 to 1, not {eta}")
 
@@ -65,23 +71,44 @@ def ddpm(
     grid: Tensor,
     label: Condition = None,
     *,
-    variance: str = "small",
+    variance: str | None = None,
     noise: Callable[[Tensor], Tensor] = torch.randn_like,
 ) -> Iterator[State]:
-    """Ho et al. 2020, algorithm 2, with its mean written in terms of x0 (their equation 7).
+    """Ancestral sampling (Ho et al. 2020, algorithm 2), with the mean from their equation 7.
 
-    The small variance is exact for data that is one point, and the large one for data that is
-    standard normal. On a DDPM schedule they are the paper's beta-tilde and beta.
+    `variance` chooses the variance of the noise that each step adds:
+
+    - "small" is the paper's beta-tilde. It is exact if the data is a single point.
+    - "large" is the paper's beta. It is exact if the data is standard normal.
+    - "learned" lies between those two (Nichol and Dhariwal 2021, equation 15). It needs a
+      denoiser with a method `predict_variance(x, t, label)`, which returns the paper's v.
+
+    The default is "learned" if the denoiser has that method, and "small" if it does not.
     """
-    data_variance = choose("variance", variance, {"small": 0, "large": 1})
-    for now, then in _steps(denoiser, grid):
+    predict_variance: Any = getattr(denoiser, "predict_variance", None)
+    if variance is None:
+        variance = "learned" if predict_variance else "small"
+    if variance not in ("small", "large", "learned"):
+        raise ValueError(f"unknown variance {variance!r}; choose from small, large, learned")
+    if variance == "learned" and not predict_variance:
+        raise ValueError("this model has no learned variance; choose small or large")
+
+    for now, to in _steps(denoiser, grid):
         x0, _ = denoiser(x, now.t, label)
-        beta = _beta(now, then)
-        x = (now.alpha / then.alpha * then.sigma**2 * x + then.alpha * beta * x0) / now.sigma**2
-        if then is not CLEAN:
-            spread_now = now.alpha**2 * data_variance + now.sigma**2
-            spread_then = then.alpha**2 * data_variance + then.sigma**2
-            x = x + math.sqrt(beta * spread_then / spread_now) * noise(x)
+        beta = _beta(now, to)
+        mean = (now.alpha / to.alpha * to.sigma**2 * x + to.alpha * beta * x0) / now.sigma**2
+
+        small = beta * to.sigma**2 / now.sigma**2
+        large = beta * (to.alpha**2 + to.sigma**2) / (now.alpha**2 + now.sigma**2)
+        if to is CLEAN:
+            x = mean
+        elif variance == "learned":
+            v = predict_variance(x, now.t, label)
+            log_variance = v * math.log(large) + (1 - v) * math.log(small)
+            x = mean + (log_variance / 2).exp() * noise(mean)
+        else:
+            std = math.sqrt(small if variance == "small" else large)
+            x = mean + std * noise(mean)
         yield State(x, x0)
 
 
@@ -95,36 +122,41 @@ def ddim(
     eta: float = 0.0,
     noise: Callable[[Tensor], Tensor] = torch.randn_like,
 ) -> Iterator[State]:
-    """Song et al. 2021, equation 12: split x into its parts, and mix them again with less noise.
+    """DDIM (Song et al. 2021, equation 12): predict x0 and eps, and mix them with less noise.
 
-    `eta` swaps some of the old noise for fresh noise. At 0 this is Euler's method; at 1, `ddpm`.
+    `eta` replaces part of the predicted noise with new noise. At 0 the sampler is deterministic,
+    and is Euler's method. At 1 it is the same as `ddpm`.
     """
-    _require_share(eta)
-    for now, then in _steps(denoiser, grid):
+    _check_eta(eta)
+    for now, to in _steps(denoiser, grid):
         x0, eps = denoiser(x, now.t, label)
-        fresh = eta * math.sqrt(_beta(now, then)) * then.sigma / now.sigma
-        kept = math.sqrt(max(then.sigma**2 - fresh**2, 0))  # rounding can dip below 0
-        x = then.alpha * x0 + kept * eps
-        if fresh > 0:
-            x = x + fresh * noise(x)
+        # The variances of the new noise and of the predicted noise add up to `to.sigma**2`.
+        new_std = eta * math.sqrt(_beta(now, to)) * to.sigma / now.sigma
+        kept_std = math.sqrt(max(to.sigma**2 - new_std**2, 0))  # Rounding can go below 0.
+        x = to.alpha * x0 + kept_std * eps
+        if new_std > 0:
+            x = x + new_std * noise(x)
         yield State(x, x0)
 
 
 @torch.no_grad()
 def heun(denoiser: Denoiser, x: Tensor, grid: Tensor, label: Condition = None) -> Iterator[State]:
-    """Karras et al. 2022, algorithm 1: take Euler's step, look again, and average the slopes.
+    """Heun's second-order method (Karras et al. 2022, algorithm 1), with two calls in each step.
 
-    The curve is `x / alpha` against `sigma / alpha`, whose slope is `eps`. The slope at the far
-    end of a very long step says little about the rest of it, so a step that raises the SNR more
-    than 100-fold stays Euler's. The last step is one, and so is a first step from pure noise.
+    The ODE is d(x / alpha) / d(sigma / alpha) = eps. Each step takes an Euler step, predicts eps
+    again at its end, and corrects the result with the average of the two derivatives.
+
+    The derivative at the end of a very long step is a poor estimate for the rest of it. So a step
+    that raises the SNR by a factor of more than 100 is not corrected. That includes the last
+    step, and a first step from pure noise.
     """
-    for now, then in _steps(denoiser, grid):
+    for now, to in _steps(denoiser, grid):
         x0, eps = denoiser(x, now.t, label)
-        x = then.alpha * x0 + then.sigma * eps
-        if then.log_snr - now.log_snr <= math.log(100):
-            _, eps_then = denoiser(x, then.t, label)
-            length = then.sigma / then.alpha - now.sigma / now.alpha
-            x = x + then.alpha * length * (eps_then - eps) / 2
+        x = to.alpha * x0 + to.sigma * eps
+        if to.log_snr - now.log_snr <= math.log(100):
+            _, eps_at_end = denoiser(x, to.t, label)
+            step_size = to.sigma / to.alpha - now.sigma / now.alpha
+            x = x + to.alpha * step_size * (eps_at_end - eps) / 2
         yield State(x, x0)
 
 
@@ -138,26 +170,29 @@ def dpmpp(
     eta: float = 0.0,
     noise: Callable[[Tensor], Tensor] = torch.randn_like,
 ) -> Iterator[State]:
-    """DPM-Solver++(2M), Lu et al. 2022, algorithm 2: second order for one look a step.
+    """DPM-Solver++(2M) (Lu et al. 2022, algorithm 2): second order, with one call in each step.
 
-    It draws a line through its last two guesses at x0, and steers by where that line will be
-    halfway through this step, measured in log-SNR.
+    It extrapolates its last two predictions of x0 linearly in log-SNR, to the middle of the
+    current step, and uses the result in place of x0.
 
-    `eta` swaps some of the old noise for fresh noise. At 1, this is their SDE solver.
+    `eta` replaces part of the predicted noise with new noise. At 0 the sampler solves the ODE,
+    and at 1 it is the paper's SDE solver.
     """
-    _require_share(eta)
-    x0_before, length_before = None, math.inf
-    for now, then in _steps(denoiser, grid):
+    _check_eta(eta)
+    previous_x0, previous_step_size = None, math.inf
+    for now, to in _steps(denoiser, grid):
         x0, _ = denoiser(x, now.t, label)
-        length = then.log_snr - now.log_snr
-        aim = x0
-        if x0_before is not None and then is not CLEAN:
-            aim = x0 + (x0 - x0_before) * (length / 2) / length_before
-        kept = math.exp(-length / 2) ** eta
-        x = then.alpha * aim + then.sigma * kept * (x - now.alpha * aim) / now.sigma
-        if kept < 1 and then is not CLEAN:
-            x = x + then.sigma * math.sqrt(1 - kept**2) * noise(x)
-        x0_before, length_before = x0, length
+        step_size = to.log_snr - now.log_snr
+        if previous_x0 is None or to is CLEAN:
+            midpoint_x0 = x0
+        else:
+            midpoint_x0 = x0 + (x0 - previous_x0) * (step_size / 2) / previous_step_size
+
+        kept = math.exp(-step_size / 2) ** eta  # the factor on the predicted noise
+        x = to.alpha * midpoint_x0 + to.sigma * kept * (x - now.alpha * midpoint_x0) / now.sigma
+        if kept < 1 and to is not CLEAN:
+            x = x + to.sigma * math.sqrt(1 - kept**2) * noise(x)
+        previous_x0, previous_step_size = x0, step_size
         yield State(x, x0)
 
 
@@ -170,11 +205,24 @@ def renoise(
     *,
     noise: Callable[[Tensor], Tensor] = torch.randn_like,
 ) -> Iterator[State]:
-    """Keep only the guess at x0, and give it all new noise (Song et al. 2023, algorithm 1).
+    """Predict x0, and add entirely new noise to it (Song et al. 2023, algorithm 1).
 
-    That loses variety, but it also wipes out what a rough correction has left in `x`.
+    This is how consistency models sample. With a diffusion model it reduces diversity, but it
+    also removes the artefacts that an approximate correction, such as `Measured`, leaves in `x`.
     """
-    for now, then in _steps(denoiser, grid):
+    for now, to in _steps(denoiser, grid):
         x0, _ = denoiser(x, now.t, label)
-        x = then.alpha * x0 + then.sigma * noise(x)
+        x = to.alpha * x0 + to.sigma * noise(x)
         yield State(x, x0)
+
+
+# A sampler is called as `sampler(denoiser, x, grid, label, **options)`.
+Sampler = Callable[..., Any]
+
+SAMPLERS: dict[str, Sampler] = {
+    "ddpm": ddpm,
+    "ddim": ddim,
+    "heun": heun,
+    "dpmpp": dpmpp,
+    "renoise": renoise,
+}

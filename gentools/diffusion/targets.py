@@ -1,4 +1,9 @@
-"""Targets: every network predicts `a * x0 + b * eps`, and they differ only in `a` and `b`."""
+"""Prediction targets: every network predicts `a * x0 + b * eps` for some `a` and `b`.
+
+Noise prediction, x0-prediction, v-prediction, flow matching and EDM differ only in those two
+coefficients. Together with `x = alpha * x0 + sigma * eps`, a prediction gives two linear
+equations, from which both `x0` and `eps` can be found.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,30 +14,42 @@ from gentools.diffusion.schedules import SIGMA_DATA
 
 
 class Target(NamedTuple):
-    """A target's coefficients at some time. The network's input is `x * input_scale`."""
+    """The coefficients of the target `a * x0 + b * eps` at one noise level.
+
+    The network's input is `x * input_scale`.
+    """
 
     a: Tensor | float
     b: Tensor | float
     input_scale: Tensor | float = 1.0
 
     def determinant(self, alpha: Tensor, sigma: Tensor) -> Tensor:
-        """Where this is zero the prediction is a multiple of `x`, and so tells us nothing."""
+        """Return the determinant of the two equations that `solve` solves.
+
+        Where it is zero, the target is a multiple of `x`, so a prediction adds no information.
+        """
         return alpha * self.b - sigma * self.a
 
     def solve(self, x: Tensor, out: Tensor, alpha: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
-        """Find `(x0, eps)` from `x = alpha * x0 + sigma * eps` and `out = a * x0 + b * eps`."""
-        d = self.determinant(alpha, sigma)
-        return (self.b * x - sigma * out) / d, (alpha * out - self.a * x) / d
+        """Solve `x = alpha * x0 + sigma * eps` and `out = a * x0 + b * eps` for `(x0, eps)`."""
+        determinant = self.determinant(alpha, sigma)
+        x0 = (self.b * x - sigma * out) / determinant
+        eps = (alpha * out - self.a * x) / determinant
+        return x0, eps
 
 
-TargetRule = Callable[[Tensor, Tensor], tuple[Tensor | float, ...]]  # from alpha and sigma
+# A function from `(alpha, sigma)` to `(a, b)`, or to `(a, b, input_scale)`.
+TargetRule = Callable[[Tensor, Tensor], tuple[Tensor | float, ...]]
 
 
 def _edm(alpha: Tensor, sigma: Tensor) -> Target:
-    """Karras et al. 2022, table 1: the input and the target both have variance 1 at all times."""
-    s = SIGMA_DATA
-    r = ((alpha * s) ** 2 + sigma**2).sqrt()  # the standard deviation of x
-    return Target(a=sigma / (s * r), b=-alpha * s / r, input_scale=1 / r)
+    """Scale the input and the target to variance 1 at all times (Karras et al. 2022, table 1)."""
+    x_std = ((alpha * SIGMA_DATA) ** 2 + sigma**2).sqrt()
+    return Target(
+        a=sigma / (SIGMA_DATA * x_std),
+        b=-alpha * SIGMA_DATA / x_std,
+        input_scale=1 / x_std,
+    )
 
 
 TARGETS: dict[str, Callable[[Tensor, Tensor], Target]] = {

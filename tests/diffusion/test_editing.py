@@ -14,6 +14,7 @@ from gentools.diffusion import (
     slerp,
     trajectory,
 )
+from gentools.diffusion.editing import editing_grid
 from gentools.diffusion.generation import SeededNoise
 from gentools.evaluation import read_digits
 
@@ -72,6 +73,32 @@ def test_an_edit_takes_the_steps_that_diffusers_does(mixture, strength):
         x = theirs.step(exact(x, t)[1].float(), t, x).prev_sample
     *_, last = trajectory(exact, (5, 3), sampler="ddim", steps=10, start=x0, strength=strength)
     assert_close(last.x.float(), x, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("spacing", ["uniform", "karras"])
+@pytest.mark.parametrize("name", ["cosine", "zero-snr", "flow", "edm"])
+@pytest.mark.parametrize(
+    ("steps", "strength"), [(1, 0.3), (1, 0.5), (1, 0.6), (2, 0.8), (20, 0.02), (20, 1e-5)]
+)
+def test_an_edit_with_too_few_steps_changes_its_start_and_depends_on_it(
+    gaussian, name, spacing, steps, strength
+):
+    exact = gaussian(make_schedule(name), 1.0)
+
+    def edited(start):
+        options = {"steps": steps, "spacing": spacing, "start": start, "strength": strength}
+        *_, last = trajectory(exact, start.shape, **options)
+        return last.x
+
+    start = torch.ones(4, 1)
+    assert (edited(start) - start).abs().max() > 1e-4
+    assert (edited(start) - edited(-start)).min() > 1e-3
+
+
+def test_a_single_step_edits_from_the_time_that_the_strength_names():
+    for strength in (0.1, 0.5, 0.6, 0.9):
+        grid = editing_grid(make_schedule("flow"), 1, "uniform", strength)
+        assert grid.tolist() == pytest.approx([strength])
 
 
 def test_a_stronger_edit_moves_further_and_none_changes_nothing(pretrained, digits):

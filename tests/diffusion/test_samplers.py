@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from gentools._places import PACKAGE
 from gentools.diffusion import (
+    SAMPLERS,
     GaussianMixture,
     TrainingSet,
     ddim,
@@ -18,9 +20,11 @@ from gentools.diffusion import (
     make_schedule,
     trajectory,
 )
+from gentools.diffusion.generation import sampler_options
 from gentools.diffusion.schedules import SCHEDULES
 
-SAMPLERS = ["ddpm", "ddim", "heun", "dpmpp"]
+# `renoise` loses variety by design, so its samples do not have the distribution of the data.
+SOLVERS = [name for name in SAMPLERS if name != "renoise"]
 
 
 def path(states):
@@ -116,7 +120,7 @@ def test_any_grid_gives_bounded_samples(mixture, name, sampler):
             assert len(states) == steps and states[-1].abs().max() < 12, (spacing, steps)
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", SOLVERS)
 @pytest.mark.parametrize("name", SCHEDULES)
 @pytest.mark.slow
 def test_samples_have_the_distribution_of_the_data_and_are_not_clipped(name, sampler):
@@ -128,7 +132,9 @@ def test_samples_have_the_distribution_of_the_data_and_are_not_clipped(name, sam
     assert (right.mean(), right.std()) == pytest.approx((3, 0.3), abs=0.05)
 
 
-@given(st.sampled_from(SAMPLERS), st.integers(-5, 2**70), st.integers(0, 5), st.integers(1, 3))
+@given(
+    st.sampled_from(list(SAMPLERS)), st.integers(-5, 2**70), st.integers(0, 5), st.integers(1, 3)
+)
 def test_a_sample_depends_on_its_seed_and_index_alone(mixture, sampler, seed, first, n):
     exact = mixture(make_schedule("cosine"))
     whole = path(trajectory(exact, (8, 3), sampler=sampler, steps=4, seed=seed))
@@ -148,6 +154,10 @@ def test_neighbouring_seeds_share_no_sample(mixture):
         ({"sampler": "euler"}, "ddpm, ddim, heun, dpmpp"),
         ({"spacing": "log"}, "uniform, quadratic, karras"),
         ({"sampler": "heun", "eta": 0.5}, "eta belongs"),
+        ({"sampler": "ddpm", "eta": 0}, "eta belongs to the sampler 'ddim' or 'dpmpp'"),
+        ({"sampler": "ddim", "variance": "small"}, "variance belongs"),
+        ({"sampler": "ddpm", "variance": "learned"}, "no learned variance"),
+        ({"sampler": "ddim", "churn": 1}, "takes no churn"),
         ({"sampler": "ddim", "eta": 2}, "from 0 to 1"),
         ({"sampler": "ddim", "variance": "large"}, "variance belongs"),
         ({"sampler": "ddpm", "variance": "huge"}, "small, large"),
@@ -156,6 +166,27 @@ def test_neighbouring_seeds_share_no_sample(mixture):
 def test_bad_options_are_refused(mixture, options, message):
     with pytest.raises(ValueError, match=message):
         next(trajectory(mixture(make_schedule("flow")), (1, 3), **options))
+
+
+def test_the_options_of_a_sampler_follow_from_its_signature(mixture, monkeypatch):
+    def constant(denoiser, x, grid, label, eta=1.0, offset=0.0):
+        return torch.full_like(x, eta + offset)
+
+    def result(**options):
+        *_, last = trajectory(mixture(make_schedule("flow")), (1, 1), sampler="constant", **options)
+        return last.x.item()
+
+    monkeypatch.setitem(SAMPLERS, "constant", constant)
+    assert (result(), result(eta=0), result(offset=2)) == (1, 0, 3)
+    with pytest.raises(ValueError, match="offset belongs to the sampler 'constant', not to 'ddim'"):
+        trajectory(mixture(make_schedule("flow")), (1, 3), sampler="ddim", offset=2)
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_the_manual_has_a_row_with_the_samplers_options(name):
+    lines = (PACKAGE.parent / "docs/diffusion.md").read_text(encoding="utf-8").splitlines()
+    (row,) = [line for line in lines if line.startswith(f"| `{name}` |")]
+    assert all(f"`{option}`" in row for option in sampler_options(SAMPLERS[name]))
 
 
 def test_a_rising_grid_is_refused(mixture):
