@@ -1,4 +1,4 @@
-"""Pictures to latents and back, through any diffusers `AutoencoderKL`."""
+"""Encode images as latents, and decode them again, with any diffusers `AutoencoderKL`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,33 +12,42 @@ from gentools.data.npy import write_npy
 
 
 class Autoencoder:
-    """Shifts and scales the latents as the config of `vae` says, so their spread is about 1."""
+    """Wraps a diffusers `AutoencoderKL`, and normalises its latents as its config says.
+
+    A well-chosen `scaling_factor` gives the latents a standard deviation of about 1, which is what
+    a noise schedule expects.
+    """
 
     def __init__(self, vae: Any) -> None:
         self.vae = vae
         config = vae.config
         mean = config.get("latents_mean") or config.get("shift_factor") or 0.0
+        std = config.get("latents_std") or 1.0
+        # Each is one number, or one number for each channel: (channels, 1, 1).
         self._mean = torch.tensor(mean).view(-1, 1, 1)
-        std = torch.tensor(config.get("latents_std") or 1.0).view(-1, 1, 1)
-        self._scale: Tensor = config.scaling_factor / std
-        self._shrink = 2 ** (len(config.block_out_channels) - 1)
+        self._scale: Tensor = config.scaling_factor / torch.tensor(std).view(-1, 1, 1)
+        self._downsampling = 2 ** (len(config.block_out_channels) - 1)
 
     @torch.no_grad()
     def encode(self, images: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """The most likely latents, or with a `generator`, a random draw of them."""
+        """Return the latents of a batch of images, on the CPU.
+
+        They are the mean of the encoder's posterior, or a sample from it if there is a `generator`.
+        """
         channels = self.vae.config.in_channels
         if images.ndim != 4 or images.shape[1] not in (1, channels):
             raise ValueError(f"expected (n, {channels}, height, width), not {tuple(images.shape)}")
-        if images.shape[2] % self._shrink or images.shape[3] % self._shrink:
-            raise ValueError(f"this autoencoder needs sides that are multiples of {self._shrink}")
+        factor = self._downsampling
+        if images.shape[2] % factor or images.shape[3] % factor:
+            raise ValueError(f"this autoencoder needs sides that are multiples of {factor}")
         x = to_float(images).expand(-1, channels, -1, -1).to(self.vae.device, self.vae.dtype)
-        spread = self.vae.encode(x).latent_dist
-        z: Tensor = spread.mode() if generator is None else spread.sample(generator)
+        posterior = self.vae.encode(x).latent_dist
+        z: Tensor = posterior.mode() if generator is None else posterior.sample(generator)
         return (z.float().cpu() - self._mean) * self._scale
 
     @torch.no_grad()
     def decode(self, latents: Tensor) -> Tensor:
-        """Pictures in [-1, 1]."""
+        """Return the images for a batch of latents, as floats in [-1, 1] on the CPU."""
         z = latents.float().cpu() / self._scale + self._mean
         images: Tensor = self.vae.decode(z.to(self.vae.device, self.vae.dtype)).sample
         return images.float().cpu().clamp(-1, 1)
@@ -46,16 +55,24 @@ class Autoencoder:
     def save_latents(
         self, path: str | Path, data: Dataset, *, flip: bool = False, batch_size: int = 64
     ) -> Dataset:
-        """Encode all of `data` into an `.npy` file, and load that. `flip` adds mirror images."""
+        """Encode all of `data` into an `.npy` file, and return that file as a data set.
+
+        With `flip`, the file also holds the latents of each image's mirror image.
+        """
         if data.kind != "pictures" or Path(path).suffix != ".npy":
             raise ValueError("save_latents takes a path that ends in .npy, and a set of pictures")
         if flip and data.conditions:
             raise ValueError("the conditions of a set cannot follow its latents through a flip")
 
-        def versions(x: Tensor) -> Tensor:
-            return torch.stack([self.encode(v) for v in ([x, x.flip(3)] if flip else [x])], dim=1)
+        def encode_versions(x: Tensor) -> Tensor:
+            """Return latents with the shape (batch, versions, channels, height, width)."""
+            versions = [self.encode(x)]
+            if flip:
+                versions.append(self.encode(x.flip(3)))
+            return torch.stack(versions, dim=1)
 
-        shape = len(data), *versions(data[:1][0]).shape[1:]
-        parts = (versions(x) for x, _ in Batches(data, batch_size, shuffle=False))
+        first_image, _ = data[:1]
+        shape = len(data), *encode_versions(first_image).shape[1:]
+        parts = (encode_versions(x) for x, _ in Batches(data, batch_size, shuffle=False))
         write_npy(Path(path), shape, parts, data.labels)
         return replace(load_data(path), conditions=data.conditions)

@@ -1,4 +1,4 @@
-"""diffusers' networks. The library is imported only when one is built."""
+"""Networks from the diffusers library, which is imported only when one of them is built."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,11 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-GROUPS = 8
+NORM_GROUPS = 8
 
 
 class DiffusersUNet(nn.Module):
-    """A `UNet2DModel`, called as ours are. With `any_class`, row 0 of its classes means any."""
+    """Wraps a diffusers `UNet2DModel`, so that it is called as `network(x, time, label)`.
+
+    With `any_class`, row 0 of its class embedding means "no class", and class k has row k + 1.
+    A published network has no such row.
+    """
 
     def __init__(self, unet: Any, *, any_class: bool) -> None:
         super().__init__()
@@ -18,15 +22,33 @@ class DiffusersUNet(nn.Module):
         self.any_class = any_class
 
     def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
+        return self.all_channels(x, time, label)[:, : x.shape[1]]
+
+    def all_channels(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
+        """Return the whole output. Any channels beyond those of `x` predict a variance."""
         if self.any_class:
             label = x.new_zeros(len(x), dtype=torch.long) if label is None else label + 1
+        if self.unet.config.time_embedding_type == "learned":
+            time = self._embedding_rows(time)
         out: Tensor = self.unet(x, time, label).sample
-        return out[:, : x.shape[1]]  # any further channels predict a variance
+        return out
 
     @property
     def sizes(self) -> dict[str, Any]:
-        """The arguments that build another like `unet`."""
-        return {name: value for name, value in self.unet.config.items() if name[0] != "_"}
+        """The arguments that build a `UNet2DModel` with the same architecture."""
+        config = self.unet.config
+        return {name: value for name, value in config.items() if not name.startswith("_")}
+
+    def _embedding_rows(self, time: Tensor) -> Tensor:
+        """Return the times as integers, because a learned time embedding is a table."""
+        rows = time.long()
+        count = self.unet.config.num_train_timesteps
+        if ((rows != time) | (rows < 0) | (rows >= count)).any():
+            raise ValueError(
+                "this network has a learned time embedding, so it needs a DDPM schedule with at "
+                f"most {count} timesteps"
+            )
+        return rows
 
 
 def make_unet(
@@ -37,20 +59,21 @@ def make_unet(
     blocks: int,
     attention: Sequence[int],
 ) -> DiffusersUNet:
-    """A new one, with the sizes meaning what they do for `gentools.models.UNet`."""
+    """Build a new `UNet2DModel`. The sizes mean the same as for `gentools.models.UNet`."""
     from diffusers import UNet2DModel
 
     _require_halvable(shape, levels=len(widths))
-    kinds = ["Attn" if level in attention else "" for level in range(len(widths))]
+    channels, height, width = shape
+    prefixes = ["Attn" if level in attention else "" for level in range(len(widths))]
     unet = UNet2DModel(
-        sample_size=shape[1] if shape[1] == shape[2] else (shape[1], shape[2]),
-        in_channels=shape[0],
-        out_channels=shape[0],
+        sample_size=height if height == width else (height, width),
+        in_channels=channels,
+        out_channels=channels,
         block_out_channels=tuple(widths),
         layers_per_block=blocks,
-        down_block_types=tuple(f"{kind}DownBlock2D" for kind in kinds),
-        up_block_types=tuple(f"{kind}UpBlock2D" for kind in reversed(kinds)),
-        norm_num_groups=GROUPS,
+        down_block_types=tuple(f"{prefix}DownBlock2D" for prefix in prefixes),
+        up_block_types=tuple(f"{prefix}UpBlock2D" for prefix in reversed(prefixes)),
+        norm_num_groups=NORM_GROUPS,
         resnet_time_scale_shift="scale_shift",
         num_class_embeds=1 + classes if classes else None,
     )
@@ -60,7 +83,7 @@ def make_unet(
 def make_published(
     shape: Sequence[int], classes: int, *, sizes: Mapping[str, Any] | None = None
 ) -> DiffusersUNet:
-    """One like a pipeline's, whose weights are then loaded into it."""
+    """Build the network of a published pipeline from its `sizes`, with random weights."""
     from diffusers import UNet2DModel
 
     if sizes is None:
@@ -71,15 +94,19 @@ def make_published(
             f"the published network takes {sizes['in_channels']} channels, and the data has "
             f"{shape[0]}; load it with --channels {sizes['in_channels']}"
         )
-    if classes > (known := sizes["num_class_embeds"] or 0):
-        raise ValueError(f"the published network knows {known} classes, and the data has {classes}")
-    return DiffusersUNet(UNet2DModel(**{**sizes, "sample_size": [*shape[1:]]}), any_class=False)
+    known_classes = sizes["num_class_embeds"] or 0
+    if classes > known_classes:
+        raise ValueError(
+            f"the published network knows {known_classes} classes, and the data has {classes}"
+        )
+    arguments = {**sizes, "sample_size": list(shape[1:])}
+    return DiffusersUNet(UNet2DModel(**arguments), any_class=False)
 
 
 def make_vae(
     shape: Sequence[int], classes: int, *, widths: Sequence[int], latent_channels: int
 ) -> nn.Module:
-    """An `AutoencoderKL`. Each level after the first halves the sides."""
+    """Build a new `AutoencoderKL`. Each level after the first halves the height and the width."""
     from diffusers import AutoencoderKL
 
     _require_halvable(shape, levels=len(widths))
@@ -96,6 +123,7 @@ def make_vae(
 
 
 def _require_halvable(shape: Sequence[int], levels: int) -> None:
+    """Raise a `ValueError` unless images of this shape can be halved between all the levels."""
     multiple = 2 ** (levels - 1)
     if len(shape) != 3 or shape[1] % multiple or shape[2] % multiple:
         raise ValueError(

@@ -9,27 +9,18 @@ from gentools.training import Training, export, load_model
 
 SETTINGS = {"steps": 2, "batch_size": 2, "device": "cpu"}
 KINDS = {
-    "plain": {},
-    "half precision": {"variant": "fp16"},
-    "learned variance": {"out_channels": 2, "variance_type": "learned_range"},
-    "v, with classes": {"classes": 10, "prediction_type": "v_prediction"},
+    "plain": ({}, {}),
+    "half precision": ({}, {}, "fp16"),
+    "learned variance": ({"out_channels": 2}, {"variance_type": "learned_range"}),
+    "learned time": ({"time_embedding_type": "learned", "num_train_timesteps": 200}, {}),
+    "v, with classes": ({"num_class_embeds": 10}, {"prediction_type": "v_prediction"}),
 }
-
-
-def publish(folder, out_channels=1, classes=None, variant=None, **scheduler):
-    blocks = {"down_block_types": ["DownBlock2D"] * 2, "up_block_types": ["UpBlock2D"] * 2}
-    sizes = {"block_out_channels": (8, 8), "norm_num_groups": 4, "layers_per_block": 1}
-    unet = diffusers.UNet2DModel(8, 1, out_channels, num_class_embeds=classes, **sizes, **blocks)
-    scheduler = diffusers.DDPMScheduler(200, beta_end=0.08, **scheduler)
-    pipeline = diffusers.DDPMPipeline(unet.half() if variant else unet, scheduler)
-    pipeline.save_pretrained(folder, variant=variant)
-    return unet.float(), scheduler
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.slow
-def test_it_starts_with_the_loss_that_diffusers_would_train_on(tiny, tmp_path, kind):
-    unet, scheduler = publish(tmp_path / "theirs", **KINDS[kind])
+def test_it_starts_with_the_loss_that_diffusers_would_train_on(publish, tiny, tmp_path, kind):
+    unet, scheduler = publish(tmp_path / "theirs", *KINDS[kind])
     training = Training(tiny, tmp_path / "run", init=tmp_path / "theirs", **SETTINGS)
     batch = training.objective.draw(
         tiny.batch(slice(4)) if "classes" in kind else {"x": tiny[:4][0]}
@@ -51,13 +42,15 @@ def test_it_starts_with_the_loss_that_diffusers_would_train_on(tiny, tmp_path, k
     assert again.config.prediction_type == scheduler.config.prediction_type
 
 
-def test_a_scheduler_that_expects_a_learned_variance_samples(tmp_path):
-    _, scheduler = publish(tmp_path, **KINDS["learned variance"])
+def test_a_scheduler_that_expects_a_learned_variance_samples(publish, tmp_path):
+    _, scheduler = publish(tmp_path, *KINDS["learned variance"])
     model = load_model(tmp_path, device="cpu")
     assert model.sample(2, sampler=scheduler, steps=2)[0].isfinite().all()
 
 
-def test_a_published_network_alone_gets_a_warning_and_with_its_pipeline_none(tiny, tmp_path):
+def test_a_published_network_alone_gets_a_warning_and_with_its_pipeline_none(
+    publish, tiny, tmp_path
+):
     publish(tmp_path)
     unet, settings = diffusers.DDPMPipeline.from_pretrained(tmp_path).unet, {"conditional": False}
     with pytest.warns(UserWarning, match="a schedule and a target of its own"):
@@ -65,7 +58,7 @@ def test_a_published_network_alone_gets_a_warning_and_with_its_pipeline_none(tin
     assert Training(tiny, model=unet, init=tmp_path).settings.target == "noise"
 
 
-def test_data_that_a_published_network_cannot_take_is_named(tiny, tmp_path):
+def test_data_that_a_published_network_cannot_take_is_named(publish, tiny, tmp_path):
     publish(tmp_path)
     with pytest.raises(ValueError, match="knows 0 classes"):
         Training(tiny, init=tmp_path, conditional=True)

@@ -11,7 +11,10 @@ from torch.testing import assert_close
 
 from gentools.cli import main
 from gentools.data import Dataset
+from gentools.diffusion import Clipped, NetworkDenoiser, trajectory
 from gentools.diffusion.generation import SeededNoise
+from gentools.interop import scheduler_trajectory
+from gentools.interop.pipelines import load_pipeline, save_pipeline
 from gentools.training import Training, export, load_model
 
 STOCK = """
@@ -132,8 +135,125 @@ def test_damaged_weights_are_named(exported):
         load_model(exported)
 
 
-def test_a_name_that_the_hub_lacks_is_explained(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(ValueError, match=r"no such folder\.\nNor could it be fetched"):
-        load_model("runs/absent")
+def sample(pipeline, **options):
+    """Two samples, clipped along the way if the pipeline says so."""
+    denoiser = Clipped(pipeline.denoiser) if pipeline.clip else pipeline.denoiser
+    shape = (2, *pipeline.shape)
+    if "scheduler" in options:
+        *_, last = scheduler_trajectory(options["scheduler"], denoiser, shape, steps=5)
+    else:
+        *_, last = trajectory(denoiser, shape, steps=5, **options)
+    return last.x
+
+
+def sample_with_diffusers(folder):
+    """What `sample` should give. diffusers clamps the finished images to [-1, 1]."""
+    pipeline = diffusers.DiffusionPipeline.from_pretrained(folder)
+    generators = SeededNoise(0, range(2)).streams
+    images = pipeline(2, generators, num_inference_steps=5, output_type="np").images
+    return 2 * torch.from_numpy(images).permute(0, 3, 1, 2) - 1
+
+
+LEARNED_TIME = {"time_embedding_type": "learned", "num_train_timesteps": 200}
+HONOURED = {
+    "no clipping": ({}, {"clip_sample": False}),
+    "clipping": ({}, {"clip_sample": True}),
+    "thresholding at 1": ({}, {"clip_sample": False, "thresholding": True}),
+    "a range that is not used": ({}, {"clip_sample": False, "clip_sample_range": 3}),
+    "a size that is not square": ({"sample_size": (4, 6)}, {}),
+    "a learned time embedding": (LEARNED_TIME, {}),
+    # Here the last step is from time 0. From any other, diffusers adds noise to the final image.
+    "a learned variance": (
+        {"out_channels": 2},
+        {"variance_type": "learned_range", "num_train_timesteps": 5, "beta_end": 0.95},
+    ),
+}
+
+
+@pytest.mark.parametrize("setting", HONOURED)
+@pytest.mark.slow
+def test_a_pipeline_gives_the_samples_of_diffusers_and_exports_as_itself(
+    publish, tmp_path, setting
+):
+    unet_config, scheduler_config = HONOURED[setting]
+    scheduler_config = {"prediction_type": "v_prediction", **scheduler_config}
+    _, scheduler = publish(tmp_path / "theirs", unet_config, scheduler_config)
+    theirs, pipeline = (
+        sample_with_diffusers(tmp_path / "theirs"),
+        load_pipeline(tmp_path / "theirs"),
+    )
+    assert_close(sample(pipeline).clamp(-1, 1), theirs, atol=1e-4, rtol=0)
+    assert_close(sample(pipeline, scheduler=scheduler).clamp(-1, 1), theirs, atol=1e-4, rtol=0)
+
+    save_pipeline(pipeline.denoiser, tmp_path / "ours", None, clip=pipeline.clip)
+    assert_close(sample_with_diffusers(tmp_path / "ours"), theirs, atol=1e-4, rtol=0)
+
+
+def test_a_learned_variance_is_the_default_and_a_fixed_one_can_be_chosen(publish, tmp_path):
+    _, scheduler = publish(tmp_path, *HONOURED["a learned variance"])
+    pipeline = load_pipeline(tmp_path)
+    assert torch.equal(sample(pipeline), sample(pipeline, variance="learned"))
+    assert (sample(pipeline) - sample(pipeline, variance="small")).abs().max() > 0.01
+
+    mean_only = NetworkDenoiser(pipeline.denoiser.network, pipeline.denoiser.schedule, "noise")
+    with pytest.raises(ValueError, match="variance_type='learned_range'"):
+        scheduler_trajectory(scheduler, mean_only, (1, 1, 8, 8), steps=5)
+
+
+def test_a_setting_that_its_scheduler_does_not_use_has_no_effect(publish, tmp_path):
+    unet, scheduler = publish(tmp_path / "ddpm")
+    solver = diffusers.DPMSolverMultistepScheduler.from_config(
+        dict(scheduler.config, _use_default_values=[])
+    )
+    diffusers.DDPMPipeline(unet, solver).save_pretrained(tmp_path / "solver")
+    assert solver.config.clip_sample
+    assert not load_pipeline(tmp_path / "solver").clip
+
+
+@pytest.mark.parametrize(
+    ("unet_config", "scheduler_config", "message"),
+    [
+        ({}, {"clip_sample_range": 2.0}, "clip_sample_range=2.0"),
+        ({}, {"thresholding": True, "sample_max_value": 1.5}, "thresholding with sample_max_value"),
+        ({"out_channels": 2}, {"variance_type": "learned"}, "variance_type='learned'"),
+        ({"out_channels": 3}, {}, "out_channels=3"),
+        ({"sample_size": None}, {}, "no sample_size"),
+        ({"sample_size": 7}, {}, "sample_size=7"),
+        ({"time_embedding_type": "fourier"}, {}, "fourier"),
+        ({**LEARNED_TIME, "num_train_timesteps": 100}, {}, "num_train_timesteps=100"),
+        ({"class_embed_type": "identity"}, {}, "class_embed_type"),
+    ],
+)
+def test_a_setting_that_cannot_be_followed_is_refused_by_name(
+    publish, tmp_path, unet_config, scheduler_config, message
+):
+    publish(tmp_path, unet_config, scheduler_config)
+    with pytest.raises(ValueError, match=message):
+        load_pipeline(tmp_path)
+
+
+@pytest.mark.parametrize("time", [0.5, -1.0, 200.0])
+def test_a_learned_time_embedding_refuses_a_time_that_it_has_no_row_for(publish, tmp_path, time):
+    publish(tmp_path, LEARNED_TIME)
+    with pytest.raises(ValueError, match="at most 200 timesteps"):
+        load_pipeline(tmp_path).denoiser.network(torch.zeros(1, 1, 8, 8), torch.tensor([time]))
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("largest_file", [100, 20_000])  # The config fails, or the weights do.
+@pytest.mark.parametrize("out", ["new/pipeline", "."])
+def test_a_full_disk_is_explained_and_leaves_nothing(publish, tmp_path, largest_file, out):
+    import resource
+
+    publish(tmp_path / "theirs")
+    denoiser, disk = load_pipeline(tmp_path / "theirs").denoiser, tmp_path / "disk"
+    disk.mkdir()
+    # A limit on the size of files stands in for a full disk.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, limits[1]))
+    try:
+        with pytest.raises(OSError, match="could not write the pipeline"):
+            save_pipeline(denoiser, disk / out, None)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(disk.iterdir())
