@@ -1,4 +1,4 @@
-"""Rebuild the bundled `memorization.npz`: one recipe, on ever larger sets of digits."""
+"""Rebuild the bundled `memorization.npz`, by training one model on each size of data set."""
 
 from concurrent.futures import ProcessPoolExecutor
 
@@ -12,6 +12,7 @@ STEPS, SAMPLES = 1200, 2000
 
 
 def arrays_for(size: int) -> dict[str, np.ndarray]:
+    """Run the trial on `size` digits, and return its arrays under their names in the file."""
     torch.set_num_threads(1)
     found, examples = trial(size, STEPS, SAMPLES)
     print(size, found.fractions(NEAR), flush=True)
@@ -21,7 +22,9 @@ def arrays_for(size: int) -> dict[str, np.ndarray]:
 
 def main() -> None:
     with ProcessPoolExecutor() as pool:
-        arrays = {name: x for found in pool.map(arrays_for, SIZES) for name, x in found.items()}
+        arrays = {}
+        for of_one_size in pool.map(arrays_for, SIZES):
+            arrays.update(of_one_size)
     np.savez_compressed(SWEEP, sizes=SIZES, **arrays)
 
 

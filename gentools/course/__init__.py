@@ -1,4 +1,8 @@
-"""What the notebooks need in order to teach: checks, hints, and budgets that suit the machine."""
+"""The engine behind the labs' checks and hints, and the other helpers that the notebooks import.
+
+No exercise is defined here. A lab's solutions are in its notebook, and its inputs, known mistakes
+and hints are in the file of the same name in `notebooks/checks/`.
+"""
 
 from gentools._devices import pick_device
 from gentools.course.checks import add_exercises, check, hint, require, yours_or_ours

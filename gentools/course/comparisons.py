@@ -10,78 +10,98 @@ import torch
 from torch import Tensor
 
 NUMBERS = Tensor, int, float, np.generic, np.ndarray
-ERRORS = 6.5  # standard errors, which chance exceeds once in ten billion tries
+STANDARD_ERRORS = 6.5  # a right answer is further off than this once in ten billion tries
 
 
 class Comparison:
-    """The same numbers to within rounding, of the same kind. Tuples and dicts go item by item."""
+    """Requires the solution's numbers, to within rounding, and its kind of dtype.
 
-    def fault(self, seen: Any, wanted: Any) -> str | None:
-        """What is wrong with `seen`, as a sentence, given what the solution returned."""
+    Tuples, lists and dicts are compared item by item.
+    """
+
+    def fault(self, actual: Any, expected: Any) -> str | None:
+        """Return a sentence on what is wrong with `actual`, or None if it is right."""
         try:
-            for what, mine, theirs in _paired(seen, wanted, "The result"):
-                if fault := self._of_numbers(what, _tensor(mine), _tensor(theirs)):
+            for what, value, wanted in _pair_up(actual, expected, "The result"):
+                if fault := self._fault_in_numbers(what, _as_tensor(value), _as_tensor(wanted)):
                     return fault
-                if isinstance(theirs, Tensor) and (fault := _of_dtype(what, mine, theirs)):
+                if isinstance(wanted, Tensor) and (fault := _fault_in_dtype(what, value, wanted)):
                     return fault
         except _Mismatch as mismatch:
             return str(mismatch)
         return None
 
-    def alike(self, seen: Any, other: Any) -> bool:
-        """Whether the same code could have given both. That is how a mistake is recognised."""
+    def alike(self, actual: Any, other: Any) -> bool:
+        """Return whether the same code could have given both. A known mistake is found by this."""
         try:
-            return all(self._near(_tensor(a), _tensor(b)) for _, a, b in _paired(seen, other, ""))
+            pairs = _pair_up(actual, other, "")
+            return all(self._close(_as_tensor(a), _as_tensor(b)) for _, a, b in pairs)
         except _Mismatch:
             return False
 
-    def _near(self, seen: Tensor, other: Tensor) -> bool:
-        return self._of_numbers("", seen, other) is None
+    def _close(self, actual: Tensor, other: Tensor) -> bool:
+        return self._fault_in_numbers("", actual, other) is None
 
-    def _of_numbers(self, what: str, seen: Tensor, wanted: Tensor) -> str | None:
-        slack = 1e-5 * float(wanted.double().nan_to_num(0, 0, 0).abs().max()) if seen.numel() else 0
-        if torch.allclose(seen.double(), wanted.double(), rtol=1e-4, atol=slack, equal_nan=True):
+    def _fault_in_numbers(self, what: str, actual: Tensor, expected: Tensor) -> str | None:
+        if expected.numel() == 0:
             return None
-        if wanted.dtype == torch.bool and not wanted.ndim:
+        largest = float(expected.double().nan_to_num(0, 0, 0).abs().max())
+        if torch.allclose(
+            actual.double(), expected.double(), rtol=1e-4, atol=1e-5 * largest, equal_nan=True
+        ):
+            return None
+        if expected.dtype == torch.bool and expected.ndim == 0:
             return "Not yet."
         return f"{what} has the right shape, but the numbers are not right."
 
 
 class SameDistribution(Comparison):
-    """Random draws, one to a row, from the solution's distribution in whatever order.
+    """Requires random samples, one in each row, from the distribution of the solution's samples.
 
-    20,000 draws show a spread that is wrong by 6%.
+    It compares means, variances and quantiles along several directions. With 20,000 samples, it
+    finds a standard deviation that is wrong by 6%.
     """
 
-    def _of_numbers(self, what: str, seen: Tensor, wanted: Tensor) -> str | None:
-        if not seen.isfinite().all():
+    def _fault_in_numbers(self, what: str, actual: Tensor, expected: Tensor) -> str | None:
+        if not actual.isfinite().all():
             return "Some samples are infinite, or not numbers."
-        a, b = _projected(seen), _projected(wanted)
-        if (j := _differing(a, b)) is not None:
-            return f"The samples are off centre, by {abs(a[j].mean() - b[j].mean()):.2g}."
-        if (j := _differing(_squared_deviations(a), _squared_deviations(b))) is not None:
-            return f"The samples' spread is {a[j].std():.3g} where it should be {b[j].std():.3g}."
-        # Kolmogorov and Smirnov's test, at each twentieth of the solution's samples.
-        edges = b.sort().values[:, :: max(len(wanted) // 20, 1)]
-        edges = edges + 1e-4 * b.abs().max()  # so that rounding cannot part equal values
-        shares = [(each[:, None] <= edges[..., None]).sum(2) / len(seen) for each in (a, b)]
-        if (shares[0] - shares[1]).abs().max() > ERRORS * math.sqrt(0.5 / len(seen)):
-            return "The samples have the right centre and spread, but not the right distribution."
+        a, b = _project(actual), _project(expected)
+
+        row = _first_row_with_other_mean(a, b)
+        if row is not None:
+            return f"The samples' mean is wrong by {abs(a[row].mean() - b[row].mean()):.2g}."
+
+        row = _first_row_with_other_mean(_squared_deviations(a), _squared_deviations(b))
+        if row is not None:
+            return (
+                f"The samples' standard deviation is {a[row].std():.3g} "
+                f"where it should be {b[row].std():.3g}."
+            )
+
+        # A Kolmogorov-Smirnov test, at 20 quantiles of the solution's samples.
+        quantiles = b.sort().values[:, :: max(len(expected) // 20, 1)]
+        quantiles = quantiles + 1e-4 * b.abs().max()  # so that rounding cannot split equal values
+        distance = (_cdf(a, quantiles) - _cdf(b, quantiles)).abs().max()
+        if distance > STANDARD_ERRORS * math.sqrt(0.5 / len(actual)):
+            return "The samples have the right mean and variance, but not the right distribution."
         return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Threshold(Comparison):
-    """A measurement, such as a loss after training, that only has to be good enough."""
+    """Requires a measurement, such as a loss after training, to lie between two limits.
+
+    An answer is like a known mistake if their measurements are within 10% of each other.
+    """
 
     at_least: float = -math.inf
     at_most: float = math.inf
 
-    def _near(self, seen: Tensor, other: Tensor) -> bool:
-        return torch.allclose(seen.double(), other.double(), 0.1, 0, equal_nan=True)
+    def _close(self, actual: Tensor, other: Tensor) -> bool:
+        return torch.allclose(actual.double(), other.double(), rtol=0.1, atol=0, equal_nan=True)
 
-    def _of_numbers(self, what: str, seen: Tensor, wanted: Tensor) -> str | None:
-        for value in seen.double().flatten().tolist():
+    def _fault_in_numbers(self, what: str, actual: Tensor, expected: Tensor) -> str | None:
+        for value in actual.double().flatten().tolist():
             if value < self.at_least:
                 return f"{what} is {value:.3g}, and should be at least {self.at_least:g}."
             if value > self.at_most:
@@ -92,72 +112,102 @@ class Threshold(Comparison):
 
 
 class _Mismatch(Exception):
-    """Two results so unlike that their numbers cannot be set side by side."""
+    """Two results differ in structure, so that their numbers cannot be compared."""
 
 
-def _paired(seen: Any, wanted: Any, what: str) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(wanted, dict):
-        if not isinstance(seen, dict) or seen.keys() != wanted.keys():
-            raise _Mismatch(f"It should return a dict of {list(wanted)}, but {_returns(seen)}")
-        for key in wanted:
-            yield from _paired(seen[key], wanted[key], f"`{key}`")
-    elif isinstance(wanted, tuple | list):
-        if not isinstance(seen, tuple | list) or len(seen) != len(wanted):
-            raise _Mismatch(f"It should return {len(wanted)} values, but {_returns(seen)}")
-        for place, pair in enumerate(zip(seen, wanted, strict=True), start=1):
-            yield from _paired(*pair, what=f"Value {place} of {len(wanted)}")
-    elif not (isinstance(seen, NUMBERS) and isinstance(wanted, NUMBERS)):
-        if type(seen) is not type(wanted) or seen != wanted:
-            kind = "a tensor" if isinstance(wanted, NUMBERS) else "something else"
-            raise _Mismatch(f"It should return {kind}, but {_returns(seen)}")
-    elif isinstance(seen, Tensor) and seen.device != _tensor(wanted).device:
-        raise _Mismatch(f"{what} is on {seen.device}. Leave it on its arguments' device.")
-    elif _tensor(seen).is_complex() and not _tensor(wanted).is_complex():
+def _pair_up(actual: Any, expected: Any, what: str) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each array of `actual` with its description and its counterpart in `expected`."""
+    if isinstance(expected, dict):
+        if not isinstance(actual, dict) or actual.keys() != expected.keys():
+            raise _Mismatch(f"It should return a dict of {list(expected)}, but {_returns(actual)}")
+        for key in expected:
+            yield from _pair_up(actual[key], expected[key], f"`{key}`")
+    elif isinstance(expected, tuple | list):
+        if not isinstance(actual, tuple | list) or len(actual) != len(expected):
+            raise _Mismatch(f"It should return {len(expected)} values, but {_returns(actual)}")
+        for number, (value, wanted) in enumerate(zip(actual, expected, strict=True), start=1):
+            yield from _pair_up(value, wanted, f"Value {number} of {len(expected)}")
+    elif isinstance(actual, NUMBERS) and isinstance(expected, NUMBERS):
+        _require_comparable(actual, _as_tensor(expected), what)
+        if _as_tensor(expected).is_complex():
+            yield what, _as_real_pairs(actual), _as_real_pairs(expected)
+        else:
+            yield what, actual, expected
+    elif type(actual) is not type(expected) or actual != expected:
+        kind = "a tensor" if isinstance(expected, NUMBERS) else "something else"
+        raise _Mismatch(f"It should return {kind}, but {_returns(actual)}")
+
+
+def _require_comparable(actual: Any, expected: Tensor, what: str) -> None:
+    if isinstance(actual, Tensor) and actual.device != expected.device:
+        raise _Mismatch(f"{what} is on {actual.device}. Leave it on its arguments' device.")
+    tensor = _as_tensor(actual)
+    if tensor.is_complex() and not expected.is_complex():
         raise _Mismatch(f"{what} is a complex number. Take its `.real` part.")
-    elif (has := tuple(_tensor(seen).shape)) != (shape := tuple(_tensor(wanted).shape)):
-        raise _Mismatch(f"{what} should have shape {shape}, but it has {has}.")
-    elif _tensor(wanted).is_complex():
-        mine, theirs = (torch.view_as_real(_tensor(x).to(torch.cdouble)) for x in (seen, wanted))
-        yield what, mine, theirs
-    else:
-        yield what, seen, wanted
+    if tensor.shape != expected.shape:
+        raise _Mismatch(
+            f"{what} should have shape {tuple(expected.shape)}, but it has {tuple(tensor.shape)}."
+        )
 
 
-def _returns(seen: Any) -> str:
-    if seen is None:
+def _returns(actual: Any) -> str:
+    """Return the end of a sentence, which says what kind of value the answer returned."""
+    if actual is None:
         return "it returns nothing; is `return` missing?"
-    count = f" of {len(seen)}" if isinstance(seen, tuple | list | dict) else ""
-    return f"it returns {'tuple' if isinstance(seen, tuple) else type(seen).__name__}{count}."
+    kind = "tuple" if isinstance(actual, tuple) else type(actual).__name__
+    if isinstance(actual, tuple | list | dict):
+        return f"it returns {kind} of {len(actual)}."
+    return f"it returns {kind}."
 
 
-def _tensor(numbers: Any) -> Tensor:
+def _as_tensor(numbers: Any) -> Tensor:
     return numbers.detach() if isinstance(numbers, Tensor) else torch.tensor(np.array(numbers))
 
 
-def _of_dtype(what: str, seen: Any, wanted: Tensor) -> str | None:
-    """More precision or less is the learner's choice. Bytes, masks and indices are not."""
+def _as_real_pairs(numbers: Any) -> Tensor:
+    return torch.view_as_real(_as_tensor(numbers).to(torch.cdouble))
 
-    def kind(each: Tensor) -> object:
-        return each.dtype if each.dtype in (torch.uint8, torch.bool) else each.is_floating_point()
 
-    if isinstance(seen, int | float) or kind(mine := _tensor(seen)) == kind(wanted):
+def _fault_in_dtype(what: str, actual: Any, expected: Tensor) -> str | None:
+    """The learner may choose the precision. Bytes, masks and indices must keep their kind."""
+    if isinstance(actual, int | float):
         return None
-    return f"{what} has the right numbers, but its type is {mine.dtype}, and not {wanted.dtype}."
+    dtype = _as_tensor(actual).dtype
+    if _kind_of(dtype) == _kind_of(expected.dtype):
+        return None
+    return f"{what} has the right numbers, but its type is {dtype}, and not {expected.dtype}."
 
 
-def _projected(samples: Tensor) -> Tensor:
-    """(directions, n): along the first axes, and along diagonals that show correlation."""
+def _kind_of(dtype: torch.dtype) -> str:
+    if dtype in (torch.uint8, torch.bool):
+        return str(dtype)
+    return "floating point" if dtype.is_floating_point else "integer"
+
+
+def _project(samples: Tensor) -> Tensor:
+    """Project n samples onto a few directions, and return a tensor of shape (directions, n).
+
+    The directions are the first four axes, and four random ones, which reveal correlation.
+    """
     rows = samples.double().reshape(len(samples), -1)
-    slanted = torch.randn(4, rows.shape[1], generator=torch.Generator().manual_seed(0)).double()
-    return torch.cat([rows.T[:4], slanted / slanted.norm(dim=1, keepdim=True) @ rows.T])
+    generator = torch.Generator().manual_seed(0)
+    directions = torch.randn(4, rows.shape[1], generator=generator).double()
+    directions = directions / directions.norm(dim=1, keepdim=True)
+    return torch.cat([rows.T[:4], directions @ rows.T])
 
 
 def _squared_deviations(rows: Tensor) -> Tensor:
-    return (rows - rows.mean(1, keepdim=True)) ** 2
+    return (rows - rows.mean(dim=1, keepdim=True)) ** 2
 
 
-def _differing(a: Tensor, b: Tensor) -> int | None:
-    """The first row whose two means are further apart than chance allows."""
-    error = ((a.var(1) + b.var(1)) / a.shape[1]).sqrt()
-    far = (a.mean(1) - b.mean(1)).abs() > ERRORS * error + 1e-5 * b.abs().max() + 1e-10
-    return int(far.nonzero()[0]) if far.any() else None
+def _cdf(rows: Tensor, points: Tensor) -> Tensor:
+    """Return the share of each row that is at or below each of that row's `points`."""
+    return (rows[:, None] <= points[..., None]).sum(dim=2) / rows.shape[1]
+
+
+def _first_row_with_other_mean(a: Tensor, b: Tensor) -> int | None:
+    """Return the first row in which the means differ by more than sampling error allows."""
+    standard_error = ((a.var(dim=1) + b.var(dim=1)) / a.shape[1]).sqrt()
+    tolerance = STANDARD_ERRORS * standard_error + 1e-5 * b.abs().max() + 1e-10
+    differs = (a.mean(dim=1) - b.mean(dim=1)).abs() > tolerance
+    return int(differs.nonzero()[0]) if differs.any() else None

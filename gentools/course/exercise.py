@@ -1,4 +1,4 @@
-"""An exercise: a solution, the ways that it goes wrong, and how to tell them apart."""
+"""An exercise: its solution, its known mistakes, and how an answer is compared with them."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,24 +11,32 @@ from gentools._arguments import choose
 from gentools._seeds import derive_seed
 from gentools.course.comparisons import Comparison
 from gentools.course.diagnosis import Failure, diagnose
-from gentools.course.trials import Inputs, Trial, draw, run, run_elsewhere
+from gentools.course.trials import Inputs, Trial, make_inputs, run_on_fake_device, run_trial
 
 Answer = Callable[..., Any]
-Seen = list[Trial] | Failure  # of one part, on every set of inputs
-CASES = 6  # sets of inputs, so that no answer is right by luck
+Outcome = list[Trial] | Failure  # of one part: a trial for each set of inputs, or an error
+CASES = 6  # the number of sets of inputs, so that no answer is right by accident
 SAME_NUMBERS = Comparison()
+
+# The solution and the answer draw from different random streams. So an answer cannot pass or fail
+# because of the order in which it draws. Stored rubrics depend on these two names.
+SOLUTION_STREAM, ANSWER_STREAM = "", "answer"
 
 
 class Verdict(NamedTuple):
+    """Whether an answer is right, and what the learner is told."""
+
     right: bool
     message: str
 
 
 class Mark(NamedTuple):
+    """The share of the points that an answer earns, and what the learner is told."""
+
     credit: float  # from 0 to 1
     message: str
-    attempted: bool = True
-    judged: bool = True
+    attempted: bool = True  # false if the handout's blank is unchanged
+    judged: bool = True  # false if this machine lacks something that the answer needs
 
     @property
     def right(self) -> bool:
@@ -36,11 +44,16 @@ class Mark(NamedTuple):
 
 
 def call(answer: Answer, *inputs: Any) -> Any:
+    """Return `answer(*inputs)`. This is what an exercise observes by default."""
     return answer(*inputs)
 
 
 class Part(NamedTuple):
-    """One thing that an answer must do, for a share of the points. `name` says what."""
+    """One thing that an answer must do, for a share of the exercise's points.
+
+    `name` says what that is. `observe(answer, *inputs)` measures it, and `compare` compares the
+    measurement with the solution's. The shares are in proportion to `weight`.
+    """
 
     name: str
     observe: Callable[..., Any] = call
@@ -50,10 +63,24 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Exercise:
-    """`inputs` draws tiny arguments. `mistakes` maps each explanation to the code that earns it.
+    """A task for the learner, whose answer is checked by comparing it with a solution.
 
-    What counts is what an answer returns, unless `observe(answer, *inputs)` measures something
-    else. With `parts`, each has an `observe` and a `compare` of its own.
+    Attributes:
+        solution: A right answer. Its name is the name of the exercise.
+        inputs: Makes one set of small arguments, from a seeded `torch.Generator`.
+        mistakes: Maps an explanation to a wrong answer. An answer that behaves like that one
+            gets the explanation.
+        hints: What `hint` prints, one at a time.
+        observe: `observe(answer, *inputs)` is what is compared. By default it calls the answer.
+        compare: How it is compared. By default the numbers must be the same.
+        parts: Several things to observe and compare, each for a share of the points.
+        uses: Earlier exercises that the answer may call. Their solutions are used in place of the
+            learner's answers to them, so that one mistake loses marks only once.
+        cases: The number of sets of inputs.
+        differentiable: Whether the gradients must be the solution's too.
+        any_device: Whether the first part must also run with its inputs on a fake GPU.
+        edge_cases: Maps an explanation to inputs that random ones would miss, such as a tie. An
+            answer that fails only there gets the explanation. Not for an exercise with parts.
     """
 
     solution: Answer
@@ -64,164 +91,218 @@ class Exercise:
     _: KW_ONLY
     compare: Comparison = SAME_NUMBERS
     parts: Sequence[Part] = ()
-    uses: Sequence["Exercise"] = ()  # earlier answers, whose slips are not held against this one
+    uses: Sequence["Exercise"] = ()
     cases: int = CASES
-    differentiable: bool = False  # its gradients must be the solution's too
-    any_device: bool = False  # it must work with its inputs on a GPU
-    _known: dict[tuple[str | None, int], list[Seen]] = field(
+    differentiable: bool = False
+    any_device: bool = False
+    edge_cases: Mapping[str, Inputs] = field(default_factory=dict)
+    _cache: dict[tuple[str | None, int], list[Outcome]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
+
+    def __post_init__(self) -> None:
+        if self.parts and self.edge_cases:
+            raise ValueError(f"{self.name} has parts, so make each of its edge cases a part too")
 
     @property
     def name(self) -> str:
         return self.solution.__name__
 
     def judge(self, answer: Answer, seed: int = 0) -> Verdict:
+        """Return whether `answer` is wholly right, with the message of its mark."""
         mark = self.mark(answer, seed)
         return Verdict(mark.right, mark.message)
 
     def mark(self, answer: Answer, seed: int = 0, names: dict[str, Any] | None = None) -> Mark:
-        """Compare what `answer` does, not how it is written, with the solution.
+        """Mark `answer` by what it does, and not by how it is written.
 
-        Learners see the inputs of seed 0, and marking uses those of another. Given the
-        notebook's `names`, the solutions to `uses` stand in for the learner's answers to them.
+        Learners see the inputs of seed 0, and marking uses another seed. `names` are the
+        notebook's global names. If they are given, the solutions of the exercises in `uses`
+        replace the learner's answers to those while this answer runs.
         """
         if names is None or not self.uses:
             return self._mark(answer, seed)
-        with _standing_in(names, {each.name: each.solution for each in self.earlier()}):
+        solutions = {exercise.name: exercise.solution for exercise in self.earlier()}
+        with _replaced(names, solutions):
             mark = self._mark(answer, seed)
-        # Their earlier answers may take other arguments than ours, and be right all the same.
-        return mark if mark.credit else max(mark, self._mark(answer, seed), key=lambda m: m.credit)
+        if mark.credit > 0:
+            return mark
+        # The learner's earlier answers may take other arguments than ours, and still be right.
+        with_their_own = self._mark(answer, seed)
+        return with_their_own if with_their_own.credit > 0 else mark
 
     def earlier(self) -> list["Exercise"]:
-        return [each for used in self.uses for each in (*used.earlier(), used)]
+        """Return the exercises that this one uses, directly or through others, each once."""
+        found = {}
+        for used in self.uses:
+            for exercise in (*used.earlier(), used):
+                found[exercise.name] = exercise
+        return list(found.values())
 
     def only(self, part: str) -> "Exercise":
-        """The same exercise, with just this one of its parts."""
+        """Return the same exercise with only the part of this name."""
         chosen = choose("part", part, {each.name: each for each in self.parts})
-        probed = self.any_device and chosen is self.parts[0]
-        return replace(self, parts=[chosen], mistakes={}, any_device=probed)
+        any_device = self.any_device and chosen is self.parts[0]
+        return replace(self, parts=[chosen], mistakes={}, any_device=any_device)
 
     def prepare(self, seed: int, mistakes: bool = True) -> None:
-        """Run the solution and its mistakes now, so that no answer has to wait for them."""
-        for explanation in (None, *self.mistakes) if mistakes else (None,):
-            self._expected(explanation, seed)
-
-    def _mark(self, answer: Answer, seed: int) -> Mark:
-        wanted, seen = self._expected(None, seed), self._see(answer, seed, "answer")
-        faults = self._faults(seen, wanted)
-        if not any(faults):
-            return Mark(1, "Correct.")
-        shares = zip(self._parts, faults, strict=True)
-        credit = sum(p.weight for p, f in shares if not f) / sum(p.weight for p in self._parts)
-        failures = [each for each in seen if isinstance(each, Failure)]
-        judged = not any(each.lacks for each in failures)
-        if len(failures) == len(seen) and len(set(failures)) == 1:
-            return Mark(0, failures[0].message, failures[0].attempted, judged)
-
-        cause = self._mistake(seen, wanted, seed)
-        if not self.parts:
-            return Mark(0, str(cause or faults[0]))
-        lines = [
-            f"✗ {part.name}: {fault}" if fault else f"✓ {part.name}"
-            for part, fault in zip(self.parts, faults, strict=True)
-        ]
-        count = f"Right in {faults.count(None)} of {len(faults)} parts."
-        return Mark(credit, "\n".join([cause or count, *lines]), judged=judged)
+        """Run the solution and the known mistakes now, so that no answer is timed with them."""
+        self._solution_outcomes(seed)
+        if mistakes:
+            for explanation in self.mistakes:
+                self._mistake_outcomes(explanation, seed)
 
     @property
     def _parts(self) -> Sequence[Part]:
+        """The parts. An exercise that lists none is one part with no name."""
         return self.parts or [Part("", self.observe, self.compare)]
 
-    def _expected(self, mistake: str | None, seed: int) -> list[Seen]:
-        """What the solution does, or the mistake with this explanation."""
-        if (mistake, seed) not in self._known:
-            if mistake is not None:
-                seen = self._see(self.mistakes[mistake], seed, "answer")
-            elif fault := _first(self._faults(seen := self._see(self.solution, seed, ""), seen)):
-                raise ValueError(f"the solution to {self.name} fails its own check: {fault}")
-            self._known[mistake, seed] = seen
-        return self._known[mistake, seed]
+    def _mark(self, answer: Answer, seed: int) -> Mark:
+        expected = self._solution_outcomes(seed)
+        actual = self._run(answer, seed, ANSWER_STREAM)
+        faults = self._faults(actual, expected)
+        if not any(faults):
+            explanation = self._failed_edge_case(answer, seed)
+            return Mark(0, explanation) if explanation else Mark(1, "Correct.")
 
-    def _see(self, answer: Answer, seed: int, stream: str) -> list[Seen]:
-        """No two `stream`s draw the same random numbers, so the order of draws cannot matter."""
+        failures = [outcome for outcome in actual if isinstance(outcome, Failure)]
+        judged = not any(failure.missing_dependency for failure in failures)
+        if len(failures) == len(actual) and len(set(failures)) == 1:  # one error in every part
+            return Mark(0, failures[0].message, failures[0].attempted, judged)
 
-        def trials(part: Part) -> Seen:
+        explanation = self._matching_mistake(actual, expected, seed)
+        if not self.parts:
+            return Mark(0, explanation or str(faults[0]))
+
+        lines = [explanation or f"Right in {faults.count(None)} of {len(faults)} parts."]
+        passed = []
+        for part, fault in zip(self.parts, faults, strict=True):
+            if fault:
+                lines.append(f"✗ {part.name}: {fault}")
+            else:
+                lines.append(f"✓ {part.name}")
+                passed.append(part)
+        credit = sum(part.weight for part in passed) / sum(part.weight for part in self.parts)
+        return Mark(credit, "\n".join(lines), judged=judged)
+
+    def _solution_outcomes(self, seed: int) -> list[Outcome]:
+        if (None, seed) not in self._cache:
+            outcomes = self._run(self.solution, seed, SOLUTION_STREAM)
+            for fault in self._faults(outcomes, outcomes):
+                if fault:
+                    raise ValueError(f"the solution to {self.name} fails its own check: {fault}")
+            self._cache[None, seed] = outcomes
+        return self._cache[None, seed]
+
+    def _mistake_outcomes(self, explanation: str, seed: int) -> list[Outcome]:
+        if (explanation, seed) not in self._cache:
+            outcomes = self._run(self.mistakes[explanation], seed, ANSWER_STREAM)
+            self._cache[explanation, seed] = outcomes
+        return self._cache[explanation, seed]
+
+    def _run(self, answer: Answer, seed: int, stream: str) -> list[Outcome]:
+        """Return the outcome of each part, with `answer` run on every set of inputs."""
+        input_seeds = range(CASES * seed, CASES * seed + self.cases)
+        outcomes: list[Outcome] = []
+        for number, part in enumerate(self._parts):
             observe = partial(part.observe, answer)
-            seeds = range(CASES * seed, CASES * seed + self.cases)
-            inputs = [draw(self.inputs, each) for each in seeds]
+            cases = [make_inputs(self.inputs, each) for each in input_seeds]
             try:
-                done = [
-                    run(observe, given, derive_seed(seed, stream, case), self.differentiable)
-                    for case, given in enumerate(inputs)
+                trials = [
+                    run_trial(observe, inputs, derive_seed(seed, stream, case), self.differentiable)
+                    for case, inputs in enumerate(cases)
                 ]
-                if self.any_device and part is first:
-                    run_elsewhere(observe, draw(self.inputs, seeds[0]))
-            except (Exception, SystemExit) as error:  # feedback, which must not stop the notebook
-                return diagnose(error, answer)
-            return done
+                if self.any_device and number == 0:
+                    run_on_fake_device(observe, make_inputs(self.inputs, input_seeds[0]))
+            except (Exception, SystemExit) as error:  # it becomes feedback, and stops nothing
+                outcomes.append(diagnose(error, answer))
+            else:
+                outcomes.append(trials)
+        return outcomes
 
-        first, *others = self._parts
-        return [trials(part) for part in (first, *others)]
+    def _faults(self, actual: list[Outcome], expected: list[Outcome]) -> list[str | None]:
+        return [self._fault(*each) for each in zip(self._parts, actual, expected, strict=True)]
 
-    def _faults(self, seen: list[Seen], wanted: list[Seen]) -> list[str | None]:
-        return [self._fault(*each) for each in zip(self._parts, seen, wanted, strict=True)]
+    def _fault(self, part: Part, actual: Outcome, expected: Outcome) -> str | None:
+        """Return a sentence on what is wrong in this part, or None if it is right."""
+        if isinstance(actual, Failure):
+            return actual.message
+        assert not isinstance(expected, Failure)
+        pairs = list(zip(actual, expected, strict=True))
 
-    def _fault(self, part: Part, seen: Seen, wanted: Seen) -> str | None:
-        if isinstance(seen, Failure):
-            return seen.message
-        assert not isinstance(wanted, Failure)
-        pairs = list(zip(seen, wanted, strict=True))
-        faults = [part.compare.fault(mine.result, theirs.result) for mine, theirs in pairs]
-        if fault := _first(faults):
-            if any(mine.drew for mine in seen) and not any(theirs.drew for theirs in wanted):
+        faults = [part.compare.fault(trial.result, wanted.result) for trial, wanted in pairs]
+        found = [fault for fault in faults if fault]
+        if found:
+            should_be_random = any(trial.is_random for trial in expected)
+            if any(trial.is_random for trial in actual) and not should_be_random:
                 return "This draws random numbers of its own. Use only its arguments."
-            return fault + " That goes for some inputs, but not for all." * (None in faults)
-        for mine, theirs in pairs:
-            if changed := sorted(mine.changed - theirs.changed):
-                names = list(inspect.signature(self.solution).parameters)
-                which = f"`{names[changed[0]]}`" if part.observe is call else "an argument"
-                return f"It changes {which} in place, and the caller still needs that."
-            if not SAME_NUMBERS.alike(mine.gradients, theirs.gradients):
+            if len(found) < len(faults):
+                return f"{found[0]} That goes for some inputs, but not for all."
+            return found[0]
+
+        for trial, wanted in pairs:
+            if changed := trial.changed - wanted.changed:
+                argument = self._describe_argument(part, min(changed))
+                return f"It changes {argument} in place, and the caller still needs that."
+            if not SAME_NUMBERS.alike(trial.gradients, wanted.gradients):
                 return (
                     "The numbers are right, but their gradients are not, so nothing could learn "
                     "from them. Is there a .detach(), an .item() or a torch.no_grad()?"
                 )
         return None
 
-    def _mistake(self, seen: list[Seen], wanted: list[Seen], seed: int) -> str | None:
-        """The known mistake that fails the same parts in the same way."""
+    def _describe_argument(self, part: Part, position: int) -> str:
+        if part.observe is not call:  # the inputs are then not the answer's own arguments
+            return "an argument"
+        names = list(inspect.signature(self.solution).parameters)
+        return f"`{names[position]}`"
 
-        def same(part: Part, mine: Seen, theirs: Seen, right: Seen) -> bool:
-            faults = self._fault(part, mine, right), self._fault(part, theirs, right)
-            if None in faults or _alike(part, mine, right):
-                return faults[0] == faults[1]
-            return _alike(part, mine, theirs)
-
+    def _matching_mistake(
+        self, actual: list[Outcome], expected: list[Outcome], seed: int
+    ) -> str | None:
+        """Return the explanation of the first known mistake that behaves like the answer."""
         for explanation in self.mistakes:
-            mistaken = self._expected(explanation, seed)
-            if all(map(same, self._parts, seen, mistaken, wanted)):
+            mistaken = self._mistake_outcomes(explanation, seed)
+            by_part = zip(self._parts, actual, mistaken, expected, strict=True)
+            if all(self._behave_alike(*each) for each in by_part):
+                return explanation
+        return None
+
+    def _behave_alike(
+        self, part: Part, actual: Outcome, mistaken: Outcome, expected: Outcome
+    ) -> bool:
+        """Return whether an answer and a mistake both pass this part, or fail it in one way."""
+        answers_fault = self._fault(part, actual, expected)
+        mistakes_fault = self._fault(part, mistaken, expected)
+        if answers_fault is None or mistakes_fault is None or _same_results(part, actual, expected):
+            return answers_fault == mistakes_fault
+        return _same_results(part, actual, mistaken)
+
+    def _failed_edge_case(self, answer: Answer, seed: int) -> str | None:
+        """Return the explanation of the first edge case on which `answer` is wrong."""
+        for explanation, inputs in self.edge_cases.items():
+            alone = replace(
+                self, inputs=inputs, cases=1, mistakes={}, edge_cases={}, any_device=False
+            )
+            if not alone.mark(answer, seed).right:
                 return explanation
         return None
 
 
-def _first(faults: Sequence[str | None]) -> str | None:
-    return next(filter(None, faults), None)
-
-
-def _alike(part: Part, these: Seen, those: Seen) -> bool:
+def _same_results(part: Part, these: Outcome, those: Outcome) -> bool:
     if isinstance(these, Failure) or isinstance(those, Failure):
         return False
     return all(part.compare.alike(a.result, b.result) for a, b in zip(these, those, strict=True))
 
 
 @contextmanager
-def _standing_in(names: dict[str, Any], others: dict[str, Any]) -> Iterator[None]:
-    before = {name: names[name] for name in others if name in names}
-    names.update(others)
+def _replaced(names: dict[str, Any], replacements: dict[str, Any]) -> Iterator[None]:
+    """Put `replacements` into `names` inside the block, and restore `names` after it."""
+    originals = {name: names[name] for name in replacements if name in names}
+    names.update(replacements)
     try:
         yield
     finally:
-        for name in others:
+        for name in replacements:
             del names[name]
-        names.update(before)
+        names.update(originals)

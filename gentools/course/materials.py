@@ -15,13 +15,16 @@ from gentools.data.subsets import copy_rows
 
 
 def photo() -> Image.Image:
-    """The portrait of Grace Hopper that comes with matplotlib, by the US Navy (public domain)."""
+    """Return matplotlib's portrait of Grace Hopper. It is by the US Navy, in the public domain."""
     with Image.open(Path(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))) as picture:
         return picture.convert("RGB")
 
 
 def cifar_or_stand_in() -> Dataset:
-    """CIFAR-10, or the pictures that `GENTOOLS_CIFAR` names. Failing that, why, and a stand-in."""
+    """Return CIFAR-10, or the pictures that the environment variable `GENTOOLS_CIFAR` names.
+
+    If the download fails, print why, and return a stand-in: clothes in random colours.
+    """
     try:
         return load_data(os.environ.get("GENTOOLS_CIFAR") or "cifar10", size=32, channels=3)
     except ConnectionError as error:
@@ -38,21 +41,29 @@ def _coloured_clothes() -> Dataset:
 
 
 def emoji_split() -> tuple[Dataset, Dataset]:
-    """What `pretrained-emoji` learned from, and the 201 emoji that it never saw.
+    """Return the emoji that `pretrained-emoji` was trained on, and the 201 that were held out.
 
-    Those are every seventh of the form "X: skin tone", so each X is known in other tones.
+    Every seventh emoji with a caption "X: skin tone" is held out, so the model has seen each X
+    with other skin tones.
     """
     emoji = load_data("emoji")
-    toned = [re.fullmatch(r"[^:]+: [\w-]+ skin tone", each) for each in emoji.captions or ()]
-    hidden = torch.zeros(len(emoji), dtype=torch.bool)
-    hidden[[row for row, found in enumerate(toned) if found][3::7]] = True
+    with_skin_tone = [
+        row
+        for row, caption in enumerate(emoji.captions or ())
+        if re.fullmatch(r"[^:]+: [\w-]+ skin tone", caption)
+    ]
+    is_held_out = torch.zeros(len(emoji), dtype=torch.bool)
+    is_held_out[with_skin_tone[3::7]] = True
     rows = torch.arange(len(emoji))
-    return copy_rows(emoji, rows[~hidden], "emoji"), copy_rows(
-        emoji, rows[hidden], "held-out emoji"
-    )
+    training = copy_rows(emoji, rows[~is_held_out], "emoji")
+    held_out = copy_rows(emoji, rows[is_held_out], "held-out emoji")
+    return training, held_out
 
 
 def in_blue_ink(pictures: Tensor) -> Tensor:
-    """A style to fine-tune on, for colour pictures on white. Both are in [-1, 1]."""
+    """Recolour pictures in shades of blue on white, as a style to fine-tune on.
+
+    The pictures and the result have shape (n, 3, height, width), and values in [-1, 1].
+    """
     darkness = (1 - pictures.mean(dim=1, keepdim=True)) / 2
     return 1 - 2 * darkness * torch.tensor([1.0, 0.8, 0.3]).view(3, 1, 1)

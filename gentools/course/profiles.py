@@ -1,4 +1,4 @@
-"""A profile scales budgets to the machine. It never changes which code runs."""
+"""Choose step and sample counts that suit the machine. The code that runs stays the same."""
 
 import os
 from typing import TypeVar
@@ -10,10 +10,11 @@ T = TypeVar("T")
 
 
 def by_profile(*, ci: T, laptop: T, gpu: T) -> T:
-    """The value for `GENTOOLS_PROFILE`; if that is not set, `gpu` on CUDA and else `laptop`."""
-    name = os.environ.get("GENTOOLS_PROFILE") or ("gpu" if _on_cuda() else "laptop")
+    """Return the argument that the environment variable `GENTOOLS_PROFILE` names.
+
+    If it is not set, return `gpu` on a CUDA device, and `laptop` on any other.
+    """
+    name = os.environ.get("GENTOOLS_PROFILE")
+    if not name:
+        name = "gpu" if pick_device().type == "cuda" else "laptop"
     return choose("GENTOOLS_PROFILE", name, {"ci": ci, "laptop": laptop, "gpu": gpu})
-
-
-def _on_cuda() -> bool:
-    return pick_device().type == "cuda"

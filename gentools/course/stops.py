@@ -1,4 +1,4 @@
-"""Jupyter's stop button, and what follows from it, in a sentence and not a traceback."""
+"""Explain Jupyter's stop button, and the errors that follow it, without a traceback."""
 
 import re
 import sys
@@ -6,15 +6,21 @@ from traceback import walk_tb
 from typing import Any
 
 STOPPED = "Stopped. Run this cell again, or go on with what it has done so far."
-LACKING = "This needs `{}`, from a cell above that did not finish. Run that cell again first."
-TOO_SOON = "{}.\nIf you stopped a cell above, it may have done too little. Run that again first."
+MISSING_NAME = "This needs `{}`, from a cell above that did not finish. Run that cell again first."
+STOPPED_EARLY = (
+    "{}.\nIf you stopped a cell above, it may have done too little. Run that again first."
+)
 
 
 def explain_stops() -> None:
-    """The cell still counts as failed, so those that were waiting to run do not start."""
+    """Make the stop button print one sentence in place of a traceback.
+
+    A later cell that fails because it needs the stopped one gets a sentence too. A stopped cell
+    still counts as failed, so the cells that were waiting to run do not start.
+    """
     from IPython.core.getipython import get_ipython  # slow to import
 
-    unfinished: set[str] = set()  # the words of those cells
+    unfinished: set[str] = set()  # every word in the cells that did not finish
 
     def explain(shell: Any, kind: type, error: BaseException, trace: Any, **_: Any) -> None:
         if sentence := _explanation(error, unfinished):
@@ -28,11 +34,13 @@ def explain_stops() -> None:
 
 
 def _explanation(error: BaseException, unfinished: set[str]) -> str | None:
-    """None for an error that may be the learner's own, and so needs its traceback."""
+    """Return the sentence for `error`, or None if it may be the learner's own mistake."""
     if isinstance(error, KeyboardInterrupt):
         return STOPPED
     if isinstance(error, NameError):
-        return LACKING.format(error.name) if error.name in unfinished else None
+        return MISSING_NAME.format(error.name) if error.name in unfinished else None
     *_, (frame, _) = walk_tb(error.__traceback__)
-    is_ours = frame.f_globals.get("__name__", "").startswith("gentools.")
-    return TOO_SOON.format(error) if unfinished and is_ours else None
+    raised_by_gentools = frame.f_globals.get("__name__", "").startswith("gentools.")
+    if unfinished and raised_by_gentools:
+        return STOPPED_EARLY.format(error)
+    return None

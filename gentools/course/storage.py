@@ -8,7 +8,10 @@ DRIVE = Path("/content/drive")
 
 
 def runs_folder(*, drive: bool = False) -> Path:
-    """`GENTOOLS_RUNS`, or `runs`. With `drive` on Colab, a folder that outlives a disconnect."""
+    """Return the folder for a notebook's runs: `GENTOOLS_RUNS` if it is set, or else `runs`.
+
+    On Colab, `drive=True` gives a folder in Google Drive, which is kept after a disconnect.
+    """
     if drive and "google.colab" in sys.modules:
         sys.modules["google.colab"].drive.mount(str(DRIVE))
         return DRIVE / "MyDrive" / "gentools-runs"

@@ -16,26 +16,33 @@ NEAR = 22  # grey levels: half the usual distance from a real digit to its neare
 
 
 class Trial(NamedTuple):
+    """How near one model's samples are to its training set, with some examples."""
+
     novelty: Novelty
     examples: dict[str, Tensor]  # up to 8 samples of each kind, with their neighbours
 
 
 def trial(size: int, steps: int, n: int) -> Trial:
-    """Train on `size` digits without their labels, draw `n` samples, and sort them."""
+    """Train on `size` digits without labels, and measure the novelty of `n` samples."""
     digits = subset(load_data("mnist-5k"), size)  # each subset holds all the smaller ones
     training = Training(digits, model="unet-small", steps=steps, conditional=False)
     for _ in training:
         pass
     samples, _ = training.model.sample(n, sampler="ddim")
     found, neighbours = novelty(samples, digits)
-    return Trial(found, {kind: neighbours[mask][:8] for kind, mask in found.kinds(NEAR).items()})
+    examples = {kind: neighbours[mask][:8] for kind, mask in found.kinds(NEAR).items()}
+    return Trial(found, examples)
 
 
 def bundled_sweep() -> dict[int, Trial]:
-    """A trial for each size, as `data/sweep_memorization.py` made them."""
+    """Return the stored trial for each size of training set.
+
+    `data/sweep_memorization.py` makes them.
+    """
     with np.load(SWEEP) as file:
         stored = {name: torch.from_numpy(file[name]) for name in file.files}
-    return {
-        size: Trial(Novelty(*stored[f"{size}"]), {kind: stored[f"{size} {kind}"] for kind in KINDS})
-        for size in stored["sizes"].tolist()
-    }
+    trials = {}
+    for size in stored["sizes"].tolist():
+        examples = {kind: stored[f"{size} {kind}"] for kind in KINDS}
+        trials[size] = Trial(Novelty(*stored[f"{size}"]), examples)
+    return trials

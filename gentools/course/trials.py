@@ -1,4 +1,4 @@
-"""Call an answer once, and note what it returned and what else it did."""
+"""Call an answer once, and record what it returned and what else it did."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,58 +7,77 @@ import torch
 from torch import Tensor, nn
 
 from gentools._seeds import derive_seed, seeded
-from gentools.course.elsewhere import DEVICE, Elsewhere, WrongDevice
+from gentools.course.fake_device import FakeDevice, WrongDevice
 
 Inputs = Callable[[torch.Generator], Sequence[Any]]
 
 
 class Trial(NamedTuple):
+    """What happened in one call of an answer."""
+
     result: Any
-    changed: set[int]  # the places of the tensors among the inputs that it changed
+    changed: set[int]  # the positions of the input tensors that it changed in place
     gradients: Tensor | None
-    drew: bool  # random numbers from torch
+    is_random: bool  # whether it drew random numbers from torch
 
 
-def draw(inputs: Inputs, seed: int) -> list[Any]:
-    """The same inputs for every answer, even where a layer draws its own weights."""
+def make_inputs(inputs: Inputs, seed: int) -> list[Any]:
+    """Return the arguments for this seed. Layers among them get the same weights every time."""
     with seeded(derive_seed(seed, "inputs", 0)):
         return list(inputs(torch.Generator().manual_seed(seed)))
 
 
-def run(call: Callable[..., Any], inputs: list[Any], luck: int, differentiable: bool) -> Trial:
-    """`luck` seeds whatever the answer draws. The notebook's own generators are left alone."""
-    before = {n: each.detach().clone() for n, each in enumerate(inputs) if isinstance(each, Tensor)}
-    with seeded(luck), torch.enable_grad():
-        state, result = torch.get_rng_state(), call(*inputs)
-        drew = not torch.equal(state, torch.get_rng_state())
+def run_trial(
+    function: Callable[..., Any], inputs: Sequence[Any], seed: int, differentiable: bool
+) -> Trial:
+    """Call `function` with the random generators seeded. The notebook's own are not disturbed."""
+    originals = {
+        position: value.detach().clone()
+        for position, value in enumerate(inputs)
+        if isinstance(value, Tensor)
+    }
+    with seeded(seed), torch.enable_grad():
+        random_state = torch.get_rng_state()
+        result = function(*inputs)
+        is_random = not torch.equal(random_state, torch.get_rng_state())
         gradients = _gradients(result, inputs) if differentiable else None
-    changed = {place for place in before if not torch.equal(before[place], inputs[place])}
-    return Trial(result, changed, gradients, drew)
+    changed = {
+        position
+        for position, original in originals.items()
+        if not torch.equal(original, inputs[position])
+    }
+    return Trial(result, changed, gradients, is_random)
 
 
-def run_elsewhere(call: Callable[..., Any], inputs: list[Any]) -> None:
-    """Raises WrongDevice if it could not run with its inputs on a GPU."""
+def run_on_fake_device(function: Callable[..., Any], inputs: Sequence[Any]) -> None:
+    """Raise WrongDevice if `function` could not run with its inputs on a GPU."""
     try:
-        with seeded(0), torch.enable_grad(), Elsewhere():
-            call(*(x.to(DEVICE) if isinstance(x, Tensor | nn.Module) else x for x in inputs))
+        with seeded(0), torch.enable_grad(), FakeDevice() as fake:
+            moved = [x.to(fake.device) if isinstance(x, Tensor | nn.Module) else x for x in inputs]
+            function(*moved)
     except WrongDevice:
         raise
-    except Exception:  # it ran on the CPU, so the pretence is at fault
+    except Exception:  # it has just run on the CPU, so this error is the fake device's own
         return
 
 
-def _gradients(result: Any, inputs: list[Any]) -> Tensor | None:
-    """Of a weighted sum of the results, by the inputs and parameters that ask for one."""
-    groups = (each.parameters() if isinstance(each, nn.Module) else [each] for each in inputs)
-    sources, outputs = (
-        [each for each in things if isinstance(each, Tensor) and each.requires_grad]
-        for things in (
-            [each for group in groups for each in group],
-            result if isinstance(result, tuple | list) else [result],
-        )
-    )
+def _gradients(result: Any, inputs: Sequence[Any]) -> Tensor | None:
+    """Return the gradient of a weighted sum of the results, as one vector.
+
+    It is taken with respect to each input and parameter that requires a gradient.
+    """
+    results = result if isinstance(result, tuple | list) else [result]
+    outputs = [value for value in results if _requires_grad(value)]
     if not outputs:
         return None
-    weights = [torch.linspace(1, 2, each.numel()).to(each).view(each.shape) for each in outputs]
+    sources: list[Tensor] = []
+    for value in inputs:
+        candidates = value.parameters() if isinstance(value, nn.Module) else [value]
+        sources += filter(_requires_grad, candidates)
+    weights = [torch.linspace(1, 2, out.numel()).to(out).view(out.shape) for out in outputs]
     gradients = torch.autograd.grad(outputs, sources, weights, materialize_grads=True)
-    return torch.cat([each.flatten() for each in gradients])
+    return torch.cat([gradient.flatten() for gradient in gradients])
+
+
+def _requires_grad(value: object) -> bool:
+    return isinstance(value, Tensor) and value.requires_grad

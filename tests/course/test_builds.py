@@ -18,8 +18,8 @@ from gentools.course import (
     yours_or_ours,
 )
 from gentools.course.comparisons import Comparison
-from gentools.course.elsewhere import WrongDevice
-from gentools.course.trials import draw, run_elsewhere
+from gentools.course.fake_device import WrongDevice
+from gentools.course.trials import make_inputs, run_on_fake_device
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +93,8 @@ ANSWERS = [
     ("Block", lambda width: nn.Module(), 0, 'missing the required "forward"'),
     ("langevin", drawn_ahead, 1, "Correct"),
     ("langevin", lambda *given: drawn_ahead(*given, noise=1), 0, "too little noise"),
-    ("langevin", lambda *given: drawn_ahead(*given, noise=2.4), 0, "spread is"),
-    ("langevin", lambda *given: drawn_ahead(*given) + 0.15, 0, "off centre"),
+    ("langevin", lambda *given: drawn_ahead(*given, noise=2.4), 0, "standard deviation is"),
+    ("langevin", lambda *given: drawn_ahead(*given) + 0.15, 0, "mean is wrong"),
     ("langevin", lambda *given: drawn_ahead(*given, device=False), 0, "On a GPU"),
     ("fit", by_epochs, 1, "Correct"),
     ("fit", lambda *given: by_epochs(*given)[0], 3 / 4, "✗ returns the model"),
@@ -122,7 +122,7 @@ def test_each_listed_mistake_is_named(exercises):
 
 def test_the_samplers_solution_has_the_exact_answer(exercises):
     """A step of a tenth of the variance leaves it too large by 1 / (1 - 0.05)."""
-    score_of, x, size, steps = draw(exercises["langevin"].inputs, 0)
+    score_of, x, size, steps = make_inputs(exercises["langevin"].inputs, 0)
     exact = 0.5 * score_of(x) + (0.5 / 0.95) ** 0.5 * torch.randn_like(x)
     samples = exercises["langevin"].solution(score_of, x, size, 2 * steps)
     assert SameDistribution().fault(samples, exact) is None
@@ -135,8 +135,8 @@ def test_distributions_are_told_apart_by_more_than_their_moments():
     fault = SameDistribution().fault
     assert not any(fault(normal(), normal()) for _ in range(20))
     assert "not the right distribution" in fault(normal().sign(), normal())
-    assert "spread" in fault(normal()[:, :1].expand(-1, 2), normal())
-    assert "spread" in fault(1.06 * normal(), normal())
+    assert "standard deviation" in fault(normal()[:, :1].expand(-1, 2), normal())
+    assert "standard deviation" in fault(1.06 * normal(), normal())
     assert fault(normal().sign() + 1e-7, normal().sign()) is None
     assert "not numbers" in fault(normal().log(), normal())
 
@@ -203,9 +203,9 @@ def train(x):
         pytest.param(train, False, marks=pytest.mark.slow),
     ],
 )
-def test_the_pretend_device_refuses_what_a_gpu_refuses(code, fails):
+def test_the_fake_device_refuses_what_a_gpu_refuses(code, fails):
     try:
-        run_elsewhere(code, [torch.ones(2)])
+        run_on_fake_device(code, [torch.ones(2)])
     except WrongDevice:
         assert fails
     else:
