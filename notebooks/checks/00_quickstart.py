@@ -16,18 +16,21 @@ solved = solutions_for(__file__)
 WARM_UPS = ["add_noise", "clean_from_v", "guide"]
 
 
-def _network(x: Tensor, alpha: Tensor, label: Tensor | None) -> Tensor:
-    pull = 0.3 if label is None else label.view(-1, 1, 1, 1).cos()
-    return (x + 3 * alpha).sin() * pull + 0.5 * x
+def toy_network(x: Tensor, alpha: Tensor, label: Tensor | None) -> Tensor:
+    """Stand in for a network. Each of its three arguments changes the result."""
+    gain = 0.3 if label is None else label.view(-1, 1, 1, 1).cos()
+    return (x + 3 * alpha).sin() * gain + 0.5 * x
 
 
-def _walk(g: Generator) -> tuple[Any, ...]:
+def sampling_inputs(g: Generator) -> tuple[Any, ...]:
     (x,) = random_images(g, 1)
+    labels = torch.arange(len(x))
     alphas = torch.linspace(in_turn(g, 0.0, 0.1), 1, in_turn(g, 4, 2, 6))
-    return _network, x, torch.arange(len(x)), alphas, in_turn(g, 1.6, 0.0, 3.0, 1.0, 2.0, 0.5)
+    scale = in_turn(g, 1.6, 0.0, 3.0, 1.0, 2.0, 0.5)
+    return toy_network, x, labels, alphas, scale
 
 
-def _different_pictures(answer: Answer, n: int) -> bool:
+def gives_different_pictures(answer: Answer, n: int) -> bool:
     return bool(answer(n).unique(dim=0).shape == (n, 1, 28, 28))
 
 
@@ -37,22 +40,22 @@ EXERCISES = [
         inputs=lambda g: (*random_images(g), stratified(0.02, 0.9998, g)),
         mistakes={
             "This scales the noise by its variance, 1 - alpha**2. Sigma is the root of that.": (
-                lambda x0, eps, a: a * x0 + (1 - a**2) * eps
+                lambda x0, eps, alpha: alpha * x0 + (1 - alpha**2) * eps
             ),
             "This makes alpha and sigma add up to 1. It is their squares that should.": (
-                lambda x0, eps, a: a * x0 + (1 - a) * eps
+                lambda x0, eps, alpha: alpha * x0 + (1 - alpha) * eps
             ),
             "This treats alpha as the DDPM paper's alpha-bar. Our alpha is already its root.": (
-                lambda x0, eps, a: a**0.5 * x0 + (1 - a) ** 0.5 * eps
+                lambda x0, eps, alpha: alpha**0.5 * x0 + (1 - alpha) ** 0.5 * eps
             ),
             "Under the root, alpha is not squared: sigma**2 is 1 - alpha**2.": (
-                lambda x0, eps, a: a * x0 + (1 - a) ** 0.5 * eps
+                lambda x0, eps, alpha: alpha * x0 + (1 - alpha) ** 0.5 * eps
             ),
             "The two are swapped: alpha scales the picture, and sigma the noise.": (
-                lambda x0, eps, a: (1 - a**2) ** 0.5 * x0 + a * eps
+                lambda x0, eps, alpha: (1 - alpha**2) ** 0.5 * x0 + alpha * eps
             ),
             "The noise is right, but the picture never fades. Scale x0 by alpha.": (
-                lambda x0, eps, a: x0 + (1 - a**2) ** 0.5 * eps
+                lambda x0, eps, alpha: x0 + (1 - alpha**2) ** 0.5 * eps
             ),
         },
         hints=[
@@ -65,19 +68,19 @@ EXERCISES = [
         inputs=lambda g: (*random_images(g), *alpha_sigma(g)),
         mistakes={
             "The sign of v is wrong: added like this, the noise doubles instead of cancelling.": (
-                lambda x, v, a, s: a * x + s * v
+                lambda x, v, alpha, sigma: alpha * x + sigma * v
             ),
             "This is the noise, eps. Look for the mixture of x and v in which eps cancels.": (
-                lambda x, v, a, s: s * x + a * v
+                lambda x, v, alpha, sigma: sigma * x + alpha * v
             ),
             "This would be right if you were given the noise, but you are given v.": (
-                lambda x, v, a, s: (x - s * v) / a
+                lambda x, v, alpha, sigma: (x - sigma * v) / alpha
             ),
             "Alpha and sigma are swapped. With no noise, alpha is 1 and the answer must be x.": (
-                lambda x, v, a, s: s * x - a * v
+                lambda x, v, alpha, sigma: sigma * x - alpha * v
             ),
             "This is minus the picture: the subtraction is the wrong way round.": (
-                lambda x, v, a, s: s * v - a * x
+                lambda x, v, alpha, sigma: sigma * v - alpha * x
             ),
         },
         hints=[
@@ -90,19 +93,25 @@ EXERCISES = [
         inputs=lambda g: (*random_images(g), stratified(0, 12, g)),
         mistakes={
             "This starts from the labelled guess, as some papers do, so it goes 1 too far.": (
-                lambda labelled, plain, w: labelled + w * (labelled - plain)
+                lambda with_label, without_label, scale: (
+                    with_label + scale * (with_label - without_label)
+                )
             ),
             "This moves away from the label: the difference is the wrong way round.": (
-                lambda labelled, plain, w: plain + w * (plain - labelled)
+                lambda with_label, without_label, scale: (
+                    without_label + scale * (without_label - with_label)
+                )
             ),
             "The two guesses are swapped. At scale 0 the label should play no part.": (
-                lambda labelled, plain, w: labelled + w * (plain - labelled)
+                lambda with_label, without_label, scale: (
+                    with_label + scale * (without_label - with_label)
+                )
             ),
             "This scales the labelled guess itself. Scale only its difference from the other.": (
-                lambda labelled, plain, w: plain + w * labelled
+                lambda with_label, without_label, scale: without_label + scale * with_label
             ),
             "This is only the push. Add it to the guess made without the label.": (
-                lambda labelled, plain, w: w * (labelled - plain)
+                lambda with_label, without_label, scale: scale * (with_label - without_label)
             ),
         },
         hints=[
@@ -112,7 +121,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.sampling_loop,
-        inputs=_walk,
+        inputs=sampling_inputs,
         mistakes=mutations(
             solved.sampling_loop,
             {
@@ -126,7 +135,7 @@ EXERCISES = [
                     "eps, alpha_next)",
                     "eps, alpha)",
                 ),
-                "The network is told the next alpha. Tell it the one that x has now.": (
+                "The network is given the next alpha. Give it the one that x has now.": (
                     "network(x, alpha,",
                     "network(x, alpha_next,",
                 ),
@@ -152,9 +161,11 @@ EXERCISES = [
         solved.mended_start,
         inputs=lambda g: [in_turn(g, 40, 50)],
         parts=[
-            Part("gives n different pictures", _different_pictures),
+            Part("gives n different pictures", gives_different_pictures),
             Part(
-                "of the noise that training used", lambda f, n: f(n).flatten(), SameDistribution()
+                "of the noise that training used",
+                lambda answer, n: answer(n).flatten(),
+                SameDistribution(),
             ),
         ],
         cases=2,

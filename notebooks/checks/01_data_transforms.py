@@ -10,10 +10,14 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Generator, Tensor
+from torch.nn.functional import pad
 
 from gentools.course.comparisons import Threshold
 from gentools.course.exercise import Answer, Exercise, Part
-from gentools.course.inputs import in_turn, uniform
+from gentools.course.inputs import (
+    in_turn,
+    uniform,
+)
 from gentools.course.mutations import mutations
 from gentools.course.solutions import solutions_for
 
@@ -21,152 +25,172 @@ solved = solutions_for(__file__)
 
 WARM_UPS = ["from_pixels", "to_pixels", "central_square"]
 
+EXIF_ORIENTATION = 0x0112
 
-def _levels(g: torch.Generator) -> tuple[Tensor]:
-    """Every level, or only the darker ones, which must not be stretched."""
+
+def pixel_inputs(g: Generator) -> tuple[Tensor]:
+    """Return all 256 levels, or only the darker ones, which an answer must not stretch."""
     shape = in_turn(g, (1, 1, 16, 16), (2, 3, 4, 5), (2, 1, 1, 1))
     return (torch.randperm(math.prod(shape), generator=g).to(torch.uint8).view(shape),)
 
 
-def _near_levels(g: torch.Generator) -> tuple[Tensor]:
-    """Never halfway between two, where two right ways to round may differ."""
-    (levels,) = _levels(g)
+def float_inputs(g: Generator) -> tuple[Tensor]:
+    """Return values that are never halfway between two levels, where right answers may differ."""
+    (levels,) = pixel_inputs(g)
     stretch, start = in_turn(g, (1, 0), (1, 70), (1, 0), (3, -256), (3, -50), (999, -400))
-    return (
-        solved.from_pixels(
-            stretch * levels.float() + start + uniform(-0.45, 0.45, g, *levels.shape)
-        ),
-    )
+    offsets = uniform(-0.45, 0.45, g, *levels.shape)
+    return (solved.from_pixels(stretch * levels.float() + start + offsets),)
 
 
-def _wide_or_tall(g: torch.Generator) -> tuple[Tensor]:
-    sizes = (2, 3, 4, 10), (3, 1, 10, 4), (1, 3, 5, 5), (2, 2, 7, 9), (4, 1, 15, 3), (1, 1, 6, 22)
-    return (torch.randn(in_turn(g, *sizes), generator=g),)
+def wide_or_tall_images(g: Generator) -> tuple[Tensor]:
+    shapes = (2, 3, 4, 10), (3, 1, 10, 4), (1, 3, 5, 5), (2, 2, 7, 9), (4, 1, 15, 3), (1, 1, 6, 22)
+    return (torch.randn(in_turn(g, *shapes), generator=g),)
 
 
-def _side(images: Tensor) -> int:
+def shorter_side(images: Tensor) -> int:
     return min(images.shape[2:])
 
 
-def _quarters(g: Generator) -> tuple[Tensor, int]:
-    """Four flat colours, which every way of resizing keeps at the corners, and a size."""
+def four_colour_picture(g: Generator) -> tuple[Tensor, int]:
+    """Return a square picture with one flat colour in each quarter, and a size to resize it to.
+
+    Every method of resizing keeps these colours near the corners, so only those are compared.
+    """
     colours = torch.tensor([20, 90, 160, 230])[torch.rand(3, 4, generator=g).argsort()]
     square = colours.view(3, 2, 2).repeat_interleave(24, 1).repeat_interleave(24, 2)
     return square.byte(), in_turn(g, 12, 16)
 
 
-def _file(pixels: Tensor, mode: str | None = None, **options: Any) -> io.BytesIO:
+def as_png(pixels: Tensor, mode: str | None = None, **options: Any) -> io.BytesIO:
     picture = Image.fromarray(pixels.permute(1, 2, 0).numpy())
-    (picture.convert(mode) if mode else picture).save(file := io.BytesIO(), "PNG", **options)
+    if mode:
+        picture = picture.convert(mode)
+    file = io.BytesIO()
+    picture.save(file, "PNG", **options)
     file.seek(0)
     return file
 
 
-def _corners(picture: Tensor) -> Tensor:
+def corners(picture: Tensor) -> Tensor:
+    """Return one pixel from near each of the four corners."""
     return picture[:, [2, -3]][:, :, [2, -3]]
 
 
-def _plain(answer: Answer, square: Tensor, size: int) -> dict[str, Any]:
-    picture = answer(_file(square), size)
+def loaded_square(answer: Answer, square: Tensor, size: int) -> dict[str, Any]:
+    picture = answer(as_png(square), size)
     if picture.is_floating_point():
         raise TypeError("the result is floats. Convert them with to_pixels")
-    return {"the picture": torch.zeros_like(picture), "its corner pixels": _corners(picture)}
+    return {"the picture": torch.zeros_like(picture), "its corner pixels": corners(picture)}
 
 
-def _cropped(answer: Answer, square: Tensor, size: int) -> list[Tensor]:
-    margins = (24, 24, 0, 0), (0, 0, 30, 30)
-    return [_corners(answer(_file(torch.nn.functional.pad(square, m)), size)) for m in margins]
+def loaded_with_margins(answer: Answer, square: Tensor, size: int) -> list[Tensor]:
+    wide, tall = pad(square, (24, 24, 0, 0)), pad(square, (0, 0, 30, 30))
+    return [corners(answer(as_png(picture), size)) for picture in (wide, tall)]
 
 
-def _turned(answer: Answer, square: Tensor, size: int) -> Tensor:
-    (note := Image.Exif())[0x0112] = 6
-    return _corners(answer(_file(square, exif=note), size))
+def loaded_with_orientation(answer: Answer, square: Tensor, size: int) -> Tensor:
+    exif = Image.Exif()
+    exif[EXIF_ORIENTATION] = 6  # a viewer turns the picture by 90 degrees
+    return corners(answer(as_png(square, exif=exif), size))
 
 
-def _holed(answer: Answer, square: Tensor, size: int) -> Tensor:
+def loaded_half_transparent(answer: Answer, square: Tensor, size: int) -> Tensor:
     opacity = (torch.arange(48) < 24).expand(1, 48, 48).byte() * 255
-    return _corners(answer(_file(torch.cat([square, opacity])), size))
+    return corners(answer(as_png(torch.cat([square, opacity])), size))
 
 
-def _other_modes(answer: Answer, square: Tensor, size: int) -> list[Tensor]:
-    return [_corners(answer(_file(square // 51 * 51, mode), size)) for mode in "LP"]
+def loaded_grey_and_palette(answer: Answer, square: Tensor, size: int) -> list[Tensor]:
+    palette_colours = square // 51 * 51
+    return [corners(answer(as_png(palette_colours, mode), size)) for mode in ("L", "P")]
 
 
-def _stripes_left(answer: Answer, square: Tensor, size: int) -> dict[str, Tensor]:
+def contrast_of_fine_stripes(answer: Answer, square: Tensor, size: int) -> dict[str, Tensor]:
     stripes = (torch.arange(5 * size) % 2 * 255).byte().expand(3, 5 * size, -1)
-    return {"the spread that is left": answer(_file(stripes), size).float().std()}
+    return {"the pixels' standard deviation": answer(as_png(stripes), size).float().std()}
 
 
-def _in_a_folder(observe: Callable[..., Any], untidy: bool = False, flip: bool = False) -> Answer:
-    """`observe` is given the data set, made from a folder of three pictures in two classes."""
+def from_a_folder(
+    observe: Callable[..., Any], bad_files: bool = False, flip: bool = False
+) -> Answer:
+    """Return an observer that gives `observe` the answer's data set of a small folder.
 
-    def observed(answer: Answer, square: Tensor, size: int) -> Any:
-        names = "dogs/a.png", "cats/c.PNG", "cats/b.png"
-        files = {name: _file(square.rot90(n, (1, 2))).read() for n, name in enumerate(names)}
-        if untidy:
-            files |= {"birds/notes.txt": b"Buy milk.", "cats/a.png": files[names[0]][:90]}
+    The folder has three pictures in two classes. `bad_files` adds a text file and a cut-off PNG.
+    """
+
+    def observe_data_set(answer: Answer, square: Tensor, size: int) -> Any:
+        files = {}
+        for turns, name in enumerate(["dogs/a.png", "cats/c.PNG", "cats/b.png"]):
+            files[name] = as_png(square.rot90(turns, (1, 2))).read()
+        if bad_files:
+            files["birds/notes.txt"] = b"Buy milk."
+            files["cats/a.png"] = files["dogs/a.png"][:90]
         with TemporaryDirectory() as folder:
             for name, content in files.items():
                 Path(folder, name).parent.mkdir(exist_ok=True)
                 Path(folder, name).write_bytes(content)
             return observe(answer(Path(folder), size, flip))
 
-    return observed
+    return observe_data_set
 
 
-def _items(data: Any) -> Tensor:
-    return torch.stack([_corners(data[index][0]) for _ in range(4) for index in range(len(data))])
+def items_read_four_times(data: Any) -> Tensor:
+    return torch.stack([corners(data[index][0]) for _ in range(4) for index in range(len(data))])
 
 
-def _labels(data: Any) -> dict[str, Any]:
-    labels = torch.tensor([int(data[n][1]) for n in range(len(data))])
+def labels_and_classes(data: Any) -> dict[str, Any]:
+    labels = torch.tensor([int(data[index][1]) for index in range(len(data))])
     return {"the labels": labels, "classes": " ".join(data.classes)}
 
 
-def _skips(data: Any) -> bool:
+def lists_the_bad_files(data: Any) -> bool:
     return sorted(data.skipped) == ["a.png", "notes.txt"] and len(data) == 3
 
 
-def _mirrored(data: Any) -> dict[str, bool]:
-    first, reads = data[0][0].clone(), [data[0][0] for _ in range(200)]
-    same, mirror = (sum(torch.equal(x, each) for each in reads) for x in (first, first.flip(2)))
-    return {"an even chance": 55 < same < 145, "from left to right": same + mirror == 200}
+def mirrors_at_random(data: Any) -> dict[str, bool]:
+    first = data[0][0].clone()
+    reads = [data[0][0] for _ in range(200)]
+    same = sum(torch.equal(first, read) for read in reads)
+    mirrored = sum(torch.equal(first.flip(2), read) for read in reads)
+    return {"half of the time": 55 < same < 145, "from left to right": same + mirrored == 200}
 
 
-def _epoch(answer: Answer, n: int, size: int) -> tuple[Tensor, ...]:
-    batches = [*answer(torch.arange(n) + 0.5, torch.arange(n), size)]
-    images, labels = (torch.cat(each) for each in zip(*batches, strict=True))
-    return images.long(), labels, torch.tensor([len(x) for x, _ in batches])
+def one_epoch(answer: Answer, n: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the row of each image, the row of each label, and the size of each batch."""
+    batches = list(answer(torch.arange(n) + 0.5, torch.arange(n), size))
+    images, labels = (torch.cat(column) for column in zip(*batches, strict=True))
+    return images.long(), labels, torch.tensor([len(batch) for batch, _ in batches])
 
 
-def _matched(*arguments: Any) -> bool:
-    return torch.equal(*_epoch(*arguments)[:2])
+def keeps_labels_with_images(answer: Answer, n: int, size: int) -> bool:
+    image_rows, label_rows, _ = one_epoch(answer, n, size)
+    return torch.equal(image_rows, label_rows)
 
 
-def _shuffled_once_each(answer: Answer, n: int, size: int) -> bool:
-    rows, _, sizes = _epoch(answer, n, size)
+def shuffles_each_row_once(answer: Answer, n: int, size: int) -> bool:
+    rows, _, sizes = one_epoch(answer, n, size)
     in_order = torch.arange(n)
-    whole = torch.equal(rows.sort().values, in_order) and bool((sizes[:-1] == size).all())
-    return whole and not torch.equal(rows, in_order)
+    has_each_row_once = torch.equal(rows.sort().values, in_order)
+    has_full_batches = bool((sizes[:-1] == size).all())
+    return has_each_row_once and has_full_batches and not torch.equal(rows, in_order)
 
 
 EXERCISES = [
     Exercise(
         solved.from_pixels,
-        inputs=_levels,
+        inputs=pixel_inputs,
         mistakes={
             "This runs from 0 to 1. Stretch it to twice that, and then move it down.": (
-                lambda p: p / 255
+                lambda pixels: pixels / 255
             ),
-            "This is centred, but runs only from -0.5 to 0.5.": lambda p: p / 255 - 0.5,
+            "This is centred, but runs only from -0.5 to 0.5.": lambda pixels: pixels / 255 - 0.5,
             "White falls just short of 1. There are 256 levels, but the largest is 255.": (
-                lambda p: p / 128 - 1
+                lambda pixels: pixels / 128 - 1
             ),
             "Doubling a uint8 wraps round at 256. Convert to float before any arithmetic.": (
-                lambda p: 2 * p / 255 - 1
+                lambda pixels: 2 * pixels / 255 - 1
             ),
             "Subtracting from a uint8 wraps round below 0. Convert to float first.": (
-                lambda p: (p - 128) / 128
+                lambda pixels: (pixels - 128) / 128
             ),
         },
         hints=[
@@ -176,7 +200,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.to_pixels,
-        inputs=_near_levels,
+        inputs=float_inputs,
         mistakes={
             "Values beyond [-1, 1] wrap round, so too black turns white. Clamp before the cast.": (
                 lambda x: ((x + 1) * 127.5).round().to(torch.uint8)
@@ -201,19 +225,23 @@ EXERCISES = [
     ),
     Exercise(
         solved.central_square,
-        inputs=_wide_or_tall,
+        inputs=wide_or_tall_images,
         mistakes={
             "This is the top left square. Start half of the spare length further in.": (
-                lambda x: x[..., : _side(x), : _side(x)]
+                lambda images: images[..., : shorter_side(images), : shorter_side(images)]
             ),
             "This skips all of the spare length. Half of it belongs on each side.": (
-                lambda x: x[..., -_side(x) :, -_side(x) :]
+                lambda images: images[..., -shorter_side(images) :, -shorter_side(images) :]
             ),
             "This works for wide pictures, but leaves tall ones as they were.": (
-                lambda x: solved.central_square(x) if x.shape[3] > x.shape[2] else x
+                lambda images: (
+                    solved.central_square(images) if images.shape[3] > images.shape[2] else images
+                )
             ),
             "This works for tall pictures, but leaves wide ones as they were.": (
-                lambda x: solved.central_square(x) if x.shape[2] > x.shape[3] else x
+                lambda images: (
+                    solved.central_square(images) if images.shape[2] > images.shape[3] else images
+                )
             ),
         },
         hints=[
@@ -223,20 +251,24 @@ EXERCISES = [
     ),
     Exercise(
         solved.load_picture,
-        inputs=_quarters,
+        inputs=four_colour_picture,
         cases=2,
         parts=[
-            Part("gives a square picture's bytes, channels first", _plain, weight=2),
-            Part("keeps the central square", _cropped),
-            Part("turns a phone photo upright", _turned),
-            Part("shows white through a hole", _holed),
-            Part("takes grey and palette pictures", _other_modes),
-            Part("averages fine stripes to a flat grey", _stripes_left, Threshold(at_most=30)),
+            Part("gives a square picture's bytes, channels first", loaded_square, weight=2),
+            Part("keeps the central square", loaded_with_margins),
+            Part("turns a phone photo upright", loaded_with_orientation),
+            Part("shows white through a hole", loaded_half_transparent),
+            Part("takes grey and palette pictures", loaded_grey_and_palette),
+            Part(
+                "averages fine stripes to a flat grey",
+                contrast_of_fine_stripes,
+                Threshold(at_most=30),
+            ),
         ],
         mistakes=mutations(
             solved.load_picture,
             {
-                "The note about which way is up is ignored.": (
+                "The EXIF orientation, which says which way is up, is ignored.": (
                     "ImageOps.exif_transpose(file)",
                     "file",
                 ),
@@ -259,17 +291,26 @@ EXERCISES = [
     ),
     Exercise(
         solved.PhotoSet,
-        inputs=_quarters,
+        inputs=four_colour_picture,
         cases=1,
         parts=[
-            Part("gives floats, in the order of the paths", _in_a_folder(_items), weight=2),
-            Part("numbers the classes alphabetically", _in_a_folder(_labels)),
+            Part(
+                "gives floats, in the order of the paths",
+                from_a_folder(items_read_four_times),
+                weight=2,
+            ),
+            Part("numbers the classes alphabetically", from_a_folder(labels_and_classes)),
             Part(
                 "makes no class of a folder with no picture",
-                _in_a_folder(lambda data: len(data.classes) == 2, untidy=True),
+                from_a_folder(lambda data: len(data.classes) == 2, bad_files=True),
             ),
-            Part("skips and lists what it cannot read", _in_a_folder(_skips, untidy=True)),
-            Part("mirrors at random, anew at every read", _in_a_folder(_mirrored, flip=True)),
+            Part(
+                "skips and lists what it cannot read",
+                from_a_folder(lists_the_bad_files, bad_files=True),
+            ),
+            Part(
+                "mirrors at random, anew at every read", from_a_folder(mirrors_at_random, flip=True)
+            ),
         ],
         mistakes=mutations(
             solved.PhotoSet,
@@ -279,7 +320,7 @@ EXERCISES = [
                     "flip(2)",
                     "flip(1)",
                 ),
-                "Every read of a picture is the same. Toss the coin in __getitem__.": (
+                "Every read of a picture is the same. Draw the random number in __getitem__.": (
                     "torch.rand(()) < 0.5",
                     "index % 2",
                 ),
@@ -294,8 +335,8 @@ EXERCISES = [
             'sorted(Path(folder).rglob("*")) lists folders as well as files.',
             "Put load_picture inside `try:`, and on OSError add path.name to self.skipped.",
             "Keep path.parent.name for each picture that loaded. The classes are the sorted set "
-            "of those, and a label is a place in that list.",
-            "Toss the coin in __getitem__, and not in __init__.",
+            "of those, and a label is an index into that list.",
+            "Draw the random number in __getitem__, and not in __init__.",
         ],
     ),
     Exercise(
@@ -303,13 +344,13 @@ EXERCISES = [
         inputs=lambda g: in_turn(g, (23, 5), (24, 8)),
         cases=2,
         parts=[
-            Part("keeps each label with its picture", _matched),
-            Part("gives every picture once, in shuffled batches", _shuffled_once_each),
+            Part("keeps each label with its picture", keeps_labels_with_images),
+            Part("gives every picture once, in shuffled batches", shuffles_each_row_once),
         ],
         mistakes=mutations(
             solved.mended_batches,
             {
-                "This is the colleague's fault still. Look at the labels of one batch.": (
+                "This still has the colleague's fault. Look at the labels of one batch.": (
                     "labels[rows]",
                     "labels[start : start + size]",
                 ),

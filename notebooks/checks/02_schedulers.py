@@ -16,71 +16,78 @@ solved = solutions_for(__file__)
 WARM_UPS = ["alpha_bars", "noisy_at", "log_snr"]
 
 
-def _betas(g: torch.Generator) -> Tensor:
-    steps, most = in_turn(g, (6, 0.3), (2, 0.9), (13, 0.2), (50, 0.1), (4, 0.9999), (1000, 0.02))
-    return uniform(0.8, 1, g, steps) * torch.linspace(most / 20, most, steps)
+def random_betas(g: Generator) -> Tensor:
+    steps, largest = in_turn(g, (6, 0.3), (2, 0.9), (13, 0.2), (50, 0.1), (4, 0.9999), (1000, 0.02))
+    return uniform(0.8, 1, g, steps) * torch.linspace(largest / 20, largest, steps)
 
 
-def _at_some_time(g: torch.Generator) -> tuple[object, ...]:
-    return *random_images(g), solved.alpha_bars(_betas(g)), in_turn(g, 1, 0, 11, 49, 2, 700)
+def noisy_at_inputs(g: Generator) -> tuple[Any, ...]:
+    x0, eps = random_images(g)
+    return x0, eps, solved.alpha_bars(random_betas(g)), in_turn(g, 1, 0, 11, 49, 2, 700)
 
 
-def _even_past_the_end(answer: Answer, x0: Tensor, eps: Tensor, bar: Tensor, t: int) -> object:
-    """So that a time which is one too late is told as that, and not as an IndexError."""
+def nan_past_the_end(answer: Answer, x0: Tensor, eps: Tensor, alpha_bar: Tensor, t: int) -> Any:
+    """Call the answer, but turn an IndexError at the last time into NaN.
+
+    An answer that reads `alpha_bar[t + 1]` is then recognised as that known mistake.
+    """
     try:
-        return answer(x0, eps, bar, t)
+        return answer(x0, eps, alpha_bar, t)
     except IndexError:
-        if t < len(bar) - 1:
+        if t < len(alpha_bar) - 1:
             raise
         return x0 * torch.nan
 
 
-def _shares(g: torch.Generator) -> tuple[Tensor]:
-    count, low, high = in_turn(g, (6, -3, 3), (3, -10, -8), (20, 1, 7))
-    return (uniform(low, high, g, count).sigmoid(),)
+def log_snr_inputs(g: Generator) -> tuple[Tensor]:
+    n, low, high = in_turn(g, (6, -3, 3), (3, -10, -8), (20, 1, 7))
+    return (uniform(low, high, g, n).sigmoid(),)
 
 
-def _betas2(g: Generator) -> tuple[Any, ...]:
+def schedule_inputs(g: Generator) -> tuple[Tensor, ...]:
     shape = in_turn(g, (3, 1, 4, 3), (4, 2), (2, 3, 2, 2))
     betas = uniform(0.05, 0.4, g, in_turn(g, 12, 20))
     t = torch.randperm(len(betas), generator=g)[: shape[0]]
-    return betas, *torch.randn(2, *shape, generator=g), t
+    x0, eps = torch.randn(2, *shape, generator=g)
+    return betas, x0, eps, t
 
 
-def _tables(answer: Answer, betas: Tensor, *_: Tensor) -> dict[str, Tensor]:
+def schedule_tables(answer: Answer, betas: Tensor, *_: Tensor) -> dict[str, Tensor]:
     return {name: getattr(answer(betas), name) for name in ("betas", "alpha_bar", "log_snr")}
 
 
-def _times(answer: Answer, betas: Tensor, *_: Tensor) -> dict[str, int]:
-    return {f"time_at({x})": answer(betas).time_at(x) for x in (9, 0.7, 0, -1, -1.6, -2.5, -30)}
+def times_at_levels(answer: Answer, betas: Tensor, *_: Tensor) -> dict[str, int]:
+    levels = 9, 0.7, 0, -1, -1.6, -2.5, -30
+    return {f"time_at({level})": answer(betas).time_at(level) for level in levels}
 
 
-def _shares2(answer: Answer, betas: Tensor, *_: Tensor) -> dict[str, float]:
+def shares_of_ranges(answer: Answer, betas: Tensor, *_: Tensor) -> dict[str, float]:
     ranges = (-2, 0.5), (-40, -1), (20, 30)
     return {f"share_between{ends}": answer(betas).share_between(*ends) for ends in ranges}
 
 
-def _knots(g: Generator) -> tuple[list[float], int]:
+def knots_and_steps(g: Generator) -> tuple[list[float], int]:
     knots = 5 - uniform(0.5, 3, g, in_turn(g, 3, 2, 5)).cumsum(0)
     return knots.tolist(), in_turn(g, 7, 10, 9, 13, 2, 20)
 
 
-def _scaled_up(answer: Answer, *arguments: Any) -> Tensor:
-    """Small betas lose digits in single precision, and that is no mistake."""
-    return 1 - answer(*arguments)
+def one_minus_betas(answer: Answer, knots: list[float], steps: int) -> Tensor:
+    """Compare 1 - beta, because a right answer in single precision loses digits of a small beta."""
+    return 1 - answer(knots, steps)
 
 
-def _is_linear(answer: Answer, steps: int) -> bool:
-    rises = torch.as_tensor(answer(steps)).diff()
-    evenly = len(rises) == steps - 1 and rises.min() > 0.9 * rises.max() > 0
-    return bool(evenly) and torch.allclose(
-        torch.as_tensor(answer(1000)).float(), solved.mended_betas(1000), rtol=0.02
-    )
+def is_ddpms_linear_schedule(answer: Answer, steps: int) -> bool:
+    increases = torch.as_tensor(answer(steps)).diff()
+    if len(increases) != steps - 1 or not increases.min() > 0.9 * increases.max() > 0:
+        return False
+    betas = torch.as_tensor(answer(1000)).float()
+    return torch.allclose(betas, solved.mended_betas(1000), rtol=0.02)
 
 
-def _end_missed(answer: Answer, steps: int) -> dict[str, Tensor]:
-    last = solved.log_snr(solved.alpha_bars(torch.as_tensor(answer(steps)))[-1])
-    return {"the gap in log-SNR": (last + 10.1).abs()}
+def gap_to_ddpms_last_log_snr(answer: Answer, steps: int) -> dict[str, Tensor]:
+    """DDPM's schedule of 1,000 steps ends at a log-SNR of -10.1."""
+    alpha_bar = solved.alpha_bars(torch.as_tensor(answer(steps)))
+    return {"the gap in log-SNR": (solved.log_snr(alpha_bar[-1]) + 10.1).abs()}
 
 
 EXERCISES = [
@@ -111,7 +118,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.alpha_bars,
-        inputs=lambda g: (_betas(g),),
+        inputs=lambda g: (random_betas(g),),
         mistakes={
             "This is what each step keeps by itself. Alpha-bar is the product of all so far.": (
                 lambda betas: 1 - betas
@@ -122,9 +129,9 @@ EXERCISES = [
             "This adds up the losses. Each step takes a share of what is left, so they multiply.": (
                 lambda betas: 1 - betas.cumsum(0)
             ),
-            "This is alpha, the square root of alpha-bar.": lambda betas: solved.alpha_bars(
-                betas
-            ).sqrt(),
+            "This is alpha, the square root of alpha-bar.": (
+                lambda betas: solved.alpha_bars(betas).sqrt()
+            ),
             "This is off by one step: entry 0 should already include betas[0].": (
                 lambda betas: solved.alpha_bars(betas) / (1 - betas)
             ),
@@ -139,26 +146,26 @@ EXERCISES = [
     ),
     Exercise(
         solved.noisy_at,
-        inputs=_at_some_time,
-        observe=_even_past_the_end,
+        inputs=noisy_at_inputs,
+        observe=nan_past_the_end,
         mistakes={
             "This uses alpha-bar and 1 - alpha-bar where their square roots belong.": (
-                lambda x0, eps, bar, t: bar[t] * x0 + (1 - bar[t]) * eps
+                lambda x0, eps, alpha_bar, t: alpha_bar[t] * x0 + (1 - alpha_bar[t]) * eps
             ),
             "This uses alpha-bar where its square root belongs, on the picture.": (
-                lambda x0, eps, bar, t: bar[t] * x0 + (1 - bar[t]).sqrt() * eps
+                lambda x0, eps, alpha_bar, t: alpha_bar[t] * x0 + (1 - alpha_bar[t]).sqrt() * eps
             ),
             "This scales the noise by its variance. Scale it by its standard deviation.": (
-                lambda x0, eps, bar, t: bar[t].sqrt() * x0 + (1 - bar[t]) * eps
+                lambda x0, eps, alpha_bar, t: alpha_bar[t].sqrt() * x0 + (1 - alpha_bar[t]) * eps
             ),
             "The time is one too early. The paper counts from 1, but here t is the index itself.": (
-                lambda x0, eps, bar, t: solved.noisy_at(x0, eps, bar, t - 1)
+                lambda x0, eps, alpha_bar, t: solved.noisy_at(x0, eps, alpha_bar, t - 1)
             ),
             "The time is one too late: use alpha_bar[t].": (
-                lambda x0, eps, bar, t: solved.noisy_at(x0, eps, bar, t + 1)
+                lambda x0, eps, alpha_bar, t: solved.noisy_at(x0, eps, alpha_bar, t + 1)
             ),
             "The two are swapped: alpha-bar is the picture's share of the variance.": (
-                lambda x0, eps, bar, t: solved.noisy_at(eps, x0, bar, t)
+                lambda x0, eps, alpha_bar, t: solved.noisy_at(eps, x0, alpha_bar, t)
             ),
         },
         hints=[
@@ -168,20 +175,22 @@ EXERCISES = [
     ),
     Exercise(
         solved.log_snr,
-        inputs=_shares,
+        inputs=log_snr_inputs,
         mistakes={
             "This is half of it: it compares amplitudes, and the SNR compares variances.": (
-                lambda bar: solved.log_snr(bar) / 2
+                lambda alpha_bar: solved.log_snr(alpha_bar) / 2
             ),
             "This is noise over signal. Clean pictures should have a large log-SNR.": (
-                lambda bar: -solved.log_snr(bar)
+                lambda alpha_bar: -solved.log_snr(alpha_bar)
             ),
-            "This is the SNR itself. Take its logarithm.": lambda bar: bar / (1 - bar),
+            "This is the SNR itself. Take its logarithm.": (
+                lambda alpha_bar: alpha_bar / (1 - alpha_bar)
+            ),
             "This is the logarithm to base 10. Use the natural one, torch.log.": (
-                lambda bar: (bar / (1 - bar)).log10()
+                lambda alpha_bar: (alpha_bar / (1 - alpha_bar)).log10()
             ),
-            "This squares alpha-bar, which is a square already.": lambda bar: solved.log_snr(
-                bar**2
+            "This squares alpha-bar, which is a square already.": (
+                lambda alpha_bar: solved.log_snr(alpha_bar**2)
             ),
         },
         hints=[
@@ -191,17 +200,18 @@ EXERCISES = [
     ),
     Exercise(
         solved.NoiseSchedule,
-        inputs=_betas2,
+        inputs=schedule_inputs,
         parts=[
-            Part("keeps its three tables", _tables),
+            Part("keeps its three tables", schedule_tables),
             Part(
                 "add_noise", lambda answer, betas, *batch: answer(betas).add_noise(*batch), weight=2
             ),
             Part(
-                "add_more_noise", lambda f, betas, x, eps, _: f(betas).add_more_noise(x, eps, 2, 7)
+                "add_more_noise",
+                lambda answer, betas, x, eps, _: answer(betas).add_more_noise(x, eps, 2, 7),
             ),
-            Part("time_at", _times),
-            Part("share_between", _shares2),
+            Part("time_at", times_at_levels),
+            Part("share_between", shares_of_ranges),
         ],
         mistakes=mutations(
             solved.NoiseSchedule,
@@ -215,7 +225,10 @@ EXERCISES = [
                     "[later] / self.alpha_bar[now]",
                     "[later - 1] / self.alpha_bar[now - 1]",
                 ),
-                "time_at finds the lowest log-SNR. Take the size of the gap.": (".abs()", ""),
+                "time_at finds the lowest log-SNR. Take the absolute value of the gap.": (
+                    ".abs()",
+                    "",
+                ),
                 "share_between counts times. Divide by how many there are.": ("mean()", "sum()"),
             },
         ),
@@ -233,13 +246,18 @@ EXERCISES = [
         inputs=lambda g: [in_turn(g, 100, 50, 250, 4000)],
         cases=4,
         parts=[
-            Part("rises evenly, and is DDPM's at 1,000 steps", _is_linear),
-            Part("ends near DDPM's last log-SNR", _end_missed, Threshold(at_most=2.5), weight=2),
+            Part("rises evenly, and is DDPM's at 1,000 steps", is_ddpms_linear_schedule),
+            Part(
+                "ends near DDPM's last log-SNR",
+                gap_to_ddpms_last_log_snr,
+                Threshold(at_most=2.5),
+                weight=2,
+            ),
         ],
         mistakes=mutations(
             solved.mended_betas,
             {
-                "This is the colleague's fault still. Print the last alpha-bar for 100 steps, and "
+                "This still has the colleague's fault. Print the last alpha-bar for 100 steps, and "
                 "for 1,000.": (" * 1000 / steps", ""),
                 "The betas should grow as the steps get fewer.": ("1000 / steps", "steps / 1000"),
             },
@@ -251,8 +269,8 @@ EXERCISES = [
     ),
     Exercise(
         solved.betas_through,
-        inputs=_knots,
-        observe=_scaled_up,
+        inputs=knots_and_steps,
+        observe=one_minus_betas,
         mistakes=mutations(
             solved.betas_through,
             {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
@@ -16,92 +17,111 @@ solved = solutions_for(__file__)
 WARM_UPS = ["ema_update", "half_life", "cosine_decay"]
 
 
-def _decay(g: torch.Generator) -> Tensor:
+def random_decay(g: Generator) -> Tensor:
     return 1 - in_turn(g, 0.3, 0.1, 0.9, 0.01, 0.6, 0.001) * uniform(0.8, 1, g)
 
 
-def _network(g: Generator) -> tuple[nn.Module, float, int]:
+def ema_update_inputs(g: Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """In a third of the cases, the average is zero."""
+    (average,) = random_images(g, 1)
+    (weights,) = random_images(g, 1)
+    return in_turn(g, 1, 1, 0) * average, weights, random_decay(g)
+
+
+def updated_copy(answer: Answer, average: Tensor, weights: Tensor, decay: Tensor) -> Any:
+    """Give the answer a copy of the average, because it may update that in place."""
+    return answer(average.clone(), weights, decay)
+
+
+def moving_average_inputs(g: Generator) -> tuple[nn.Module, float, int]:
+    """Return a network that has buffers, a decay, and a number of steps."""
     network = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2))
     return network, in_turn(g, 0.3, 0.99, 0.6), in_turn(g, 4, 15, 1)
 
 
-def _training(network: nn.Module, steps: int) -> Iterator[None]:
-    """Changes the weights and buffers at each step, as training would."""
-    for step in range(steps):
-        for each in network.state_dict().values():
-            each.copy_(torch.arange(each.numel()).view(each.shape).add(step).cos() * 3 + 4)
-        yield
-
-
-def _followed(
+def averaged_network(
     answer: Answer, network: nn.Module, decay: float, steps: int, warm_up: bool = False
 ) -> nn.Module:
+    """Change the weights and buffers at each step, as training would. Return the average."""
     average = answer(network, decay, warm_up)
-    for _ in _training(network, steps):
+    for step in range(steps):
+        for tensor in network.state_dict().values():
+            tensor.copy_(torch.arange(tensor.numel()).view(tensor.shape).add(step).cos() * 3 + 4)
         average.update(network)
-    for each in network.buffers():  # which the copy must not share
-        each.add_(1)
+    for buffer in network.buffers():
+        buffer.add_(1)  # this must not change the average's own buffers
     return average.network
 
 
-def _flat(tensors: Iterator[Tensor]) -> Tensor:
-    return torch.cat([each.flatten().float() for each in tensors])
+def as_vector(tensors: Iterator[Tensor]) -> Tensor:
+    return torch.cat([tensor.flatten().float() for tensor in tensors])
 
 
-def _is_apart(answer: Answer, network: nn.Module, decay: float, steps: int) -> bool:
-    copy = _followed(answer, network, decay, steps)
-    untouched = network.training and all(each.requires_grad for each in network.parameters())
-    frozen = not any(each.requires_grad for each in copy.parameters())
-    return untouched and frozen and not copy.training
+def averaged_parameters(answer: Answer, network: nn.Module, decay: float, steps: int) -> Tensor:
+    return as_vector(averaged_network(answer, network, decay, steps).parameters())
 
 
-def _precise(answer: Answer, network: nn.Module, decay: float, steps: int) -> bool:
-    copy = _followed(answer, network.bfloat16(), decay, steps)
-    return {each.dtype for each in copy.parameters()} == {torch.float32} and all(
-        each.dtype == torch.bfloat16 for each in network.parameters()
-    )
+def parameters_with_warm_up(answer: Answer, network: nn.Module, decay: float, steps: int) -> Tensor:
+    return as_vector(averaged_network(answer, network, decay, steps, warm_up=True).parameters())
 
 
-def _layers(g: Generator) -> list[nn.Module]:
+def copied_buffers(answer: Answer, network: nn.Module, decay: float, steps: int) -> Tensor:
+    return as_vector(averaged_network(answer, network, decay, steps).buffers())
+
+
+def freezes_only_the_copy(answer: Answer, network: nn.Module, decay: float, steps: int) -> bool:
+    copy = averaged_network(answer, network, decay, steps)
+    still_trains = network.training and all(each.requires_grad for each in network.parameters())
+    is_frozen = not any(each.requires_grad for each in copy.parameters())
+    return still_trains and is_frozen and not copy.training
+
+
+def converts_only_the_copy(answer: Answer, network: nn.Module, decay: float, steps: int) -> bool:
+    copy = averaged_network(answer, network.bfloat16(), decay, steps)
+    copy_is_fp32 = {each.dtype for each in copy.parameters()} == {torch.float32}
+    return copy_is_fp32 and all(each.dtype == torch.bfloat16 for each in network.parameters())
+
+
+def network_of_many_layers(g: Generator) -> list[nn.Module]:
     inner = nn.Sequential(nn.Embedding(5, 7), nn.LayerNorm(3), nn.Conv2d(2, 4, 3))
     return [nn.Sequential(nn.Linear(2, 11), inner, nn.Linear(2, 3, bias=False))]
 
 
-def _of_kind(kind: type[nn.Module], name: str, group: int) -> Answer:
-    """Whether each such parameter is in this group once, and not in the other."""
+DECAYED, NOT_DECAYED = 0, 1  # the positions of the two groups in the answer's result
 
-    def placed(answer: Answer, network: nn.Module) -> bool:
-        groups = [[*map(id, each)] for each in answer(network)]
-        layers = (layer for layer in network.modules() if isinstance(layer, kind))
-        wanted = [id(each) for x in layers if (each := getattr(x, name)) is not None]
-        return all(groups[group].count(x) == 1 and x not in groups[1 - group] for x in wanted)
 
-    return placed
+def is_in_group(kind: type[nn.Module], name: str, group: int) -> Answer:
+    """Return a test that this parameter of each such layer is once in `group`, and nowhere else."""
+
+    def test(answer: Answer, network: nn.Module) -> bool:
+        ids = [[id(parameter) for parameter in parameters] for parameters in answer(network)]
+        for layer in network.modules():
+            if isinstance(layer, kind) and getattr(layer, name) is not None:
+                wanted = id(getattr(layer, name))
+                if ids[group].count(wanted) != 1 or wanted in ids[1 - group]:
+                    return False
+        return True
+
+    return test
 
 
 EXERCISES = [
     Exercise(
         solved.ema_update,
-        inputs=lambda g: (
-            in_turn(g, 1, 1, 0) * random_images(g, 1)[0],
-            *random_images(g, 1),
-            _decay(g),
-        ),
-        observe=lambda answer, average, *others: answer(
-            average.clone(), *others
-        ),  # may be in place
+        inputs=ema_update_inputs,
+        observe=updated_copy,
         mistakes={
             "The two shares are reversed. `decay` is how much of the old average is kept.": (
-                lambda average, weights, d: (1 - d) * average + d * weights
+                lambda average, weights, decay: (1 - decay) * average + decay * weights
             ),
             "The shares add up to more than 1, so this grows. Scale the weights by 1 - decay.": (
-                lambda average, weights, d: d * average + weights
+                lambda average, weights, decay: decay * average + weights
             ),
             "The old average never fades. Scale it by decay.": (
-                lambda average, weights, d: average + (1 - d) * weights
+                lambda average, weights, decay: average + (1 - decay) * weights
             ),
             "This moves away from the weights. The step should be toward them.": (
-                lambda average, weights, d: average + (1 - d) * (average - weights)
+                lambda average, weights, decay: average + (1 - decay) * (average - weights)
             ),
         },
         hints=[
@@ -111,20 +131,22 @@ EXERCISES = [
     ),
     Exercise(
         solved.half_life,
-        inputs=lambda g: (_decay(g),),
+        inputs=lambda g: (random_decay(g),),
         mistakes={
-            "After 1 / (1 - decay) steps about 1/e is left, not a half.": lambda d: 1 / (1 - d),
-            "This is the rule of thumb, good for decay near 1. Solve decay**n = 1/2 exactly.": (
-                lambda d: math.log(2) / (1 - d)
+            "After 1 / (1 - decay) steps about 1/e is left, not a half.": (
+                lambda decay: 1 / (1 - decay)
+            ),
+            "This is an approximation for decay near 1. Solve decay**n = 1/2 exactly.": (
+                lambda decay: math.log(2) / (1 - decay)
             ),
             "The fraction is upside down: a decay nearer 1 should give a longer life.": (
-                lambda d: 1 / solved.half_life(d)
+                lambda decay: 1 / solved.half_life(decay)
             ),
             "This is negative, because log(decay) is. Use log(1/2), not log(2).": (
-                lambda d: -solved.half_life(d)
+                lambda decay: -solved.half_life(decay)
             ),
             "This uses 1 - decay, the share of the new weights. What fades does so by decay.": (
-                lambda d: solved.half_life(1 - d)
+                lambda decay: solved.half_life(1 - decay)
             ),
         },
         hints=[
@@ -134,14 +156,14 @@ EXERCISES = [
     ),
     Exercise(
         solved.MovingAverage,
-        inputs=_network,
+        inputs=moving_average_inputs,
         cases=3,
         parts=[
-            Part("averages the parameters", lambda *x: _flat(_followed(*x).parameters()), weight=2),
-            Part("warms up", lambda *x: _flat(_followed(*x, warm_up=True).parameters())),  # type: ignore[misc]
-            Part("copies the buffers", lambda *x: _flat(_followed(*x).buffers())),
-            Part("freezes its copy in eval mode, and not the original", _is_apart),
-            Part("keeps fp32 weights for a bf16 network", _precise),
+            Part("averages the parameters", averaged_parameters, weight=2),
+            Part("warms up", parameters_with_warm_up),
+            Part("copies the buffers", copied_buffers),
+            Part("freezes its copy in eval mode, and not the original", freezes_only_the_copy),
+            Part("keeps fp32 weights for a bf16 network", converts_only_the_copy),
         ],
         mistakes=mutations(
             solved.MovingAverage,
@@ -175,7 +197,7 @@ EXERCISES = [
         mistakes=mutations(
             solved.mended_blend,
             {
-                "This is the colleague's fault still. What does it give if all the snapshots are "
+                "This still has the colleague's fault. What does it give if all the snapshots are "
                 "equal?": ("shares / shares.sum()", "(1 - decay) * shares"),
                 "The shares add up to 1 now, but the oldest snapshot has all that was missing. "
                 "Each should count `decay` times the next.": (
@@ -196,19 +218,19 @@ EXERCISES = [
         inputs=lambda g: (stratified(0.02, 0.98, g), in_turn(g, 0.1, 0.7, 0) * uniform(1, 1.3, g)),
         mistakes={
             "This falls all the way to 0. It should end at `floor`.": (
-                lambda u, floor: solved.cosine_decay(u, 0 * floor)
+                lambda progress, floor: solved.cosine_decay(progress, 0 * floor)
             ),
             "This starts above 1. Once the floor is added, the fall is only 1 - floor.": (
-                lambda u, floor: floor + solved.cosine_decay(u, 0 * floor)
+                lambda progress, floor: floor + solved.cosine_decay(progress, 0 * floor)
             ),
             "The cosine runs from 1 to -1, so this goes below the floor. Add 1 and halve it.": (
-                lambda u, floor: floor + (1 - floor) * torch.cos(torch.pi * u)
+                lambda progress, floor: floor + (1 - floor) * torch.cos(torch.pi * progress)
             ),
             "The angle stops at 1 radian. Multiply progress by pi.": (
-                lambda u, floor: solved.cosine_decay(u / torch.pi, floor)
+                lambda progress, floor: solved.cosine_decay(progress / torch.pi, floor)
             ),
-            "This is a quarter of a wave, which hits the floor at full speed. Use half a wave.": (
-                lambda u, floor: floor + (1 - floor) * torch.cos(torch.pi * u / 2)
+            "This is a quarter of the cosine's period, so it ends steeply. Use half a period.": (
+                lambda progress, floor: floor + (1 - floor) * torch.cos(torch.pi * progress / 2)
             ),
         },
         hints=[
@@ -227,8 +249,8 @@ EXERCISES = [
         mistakes=mutations(
             solved.rates_for,
             {
-                "The first rate is 0, which wastes a step.": ("1, warm_up + 1", "warm_up"),
-                "The climb starts from 0. It should start from peak / warm_up.": (
+                "The first learning rate is 0, which wastes a step.": ("1, warm_up + 1", "warm_up"),
+                "The warm-up starts from 0. It should start from peak / warm_up.": (
                     "torch.arange(1, warm_up + 1) / warm_up",
                     "torch.linspace(0, 1, warm_up)",
                 ),
@@ -239,25 +261,25 @@ EXERCISES = [
                 "These are shares of the peak. Multiply by it.": ("peak * ", ""),
             },
         ),
-        hints=["Make the climb with torch.arange and the fall with torch.linspace, and join them."],
+        hints=["Make the warm-up with torch.arange and the decay with torch.linspace. Join them."],
     ),
     Exercise(
         solved.decay_groups,
-        inputs=_layers,
+        inputs=network_of_many_layers,
         cases=1,
         parts=[
-            Part("decays a linear layer's matrix", _of_kind(nn.Linear, "weight", 0)),
-            Part("decays a convolution's kernel", _of_kind(nn.Conv2d, "weight", 0)),
-            Part("spares a bias", _of_kind(nn.Linear, "bias", 1)),
-            Part("spares a normalisation's gain", _of_kind(nn.LayerNorm, "weight", 1)),
-            Part("spares an embedding", _of_kind(nn.Embedding, "weight", 1)),
+            Part("decays a linear layer's matrix", is_in_group(nn.Linear, "weight", DECAYED)),
+            Part("decays a convolution's kernel", is_in_group(nn.Conv2d, "weight", DECAYED)),
+            Part("spares a bias", is_in_group(nn.Linear, "bias", NOT_DECAYED)),
+            Part("spares a normalisation's gain", is_in_group(nn.LayerNorm, "weight", NOT_DECAYED)),
+            Part("spares an embedding", is_in_group(nn.Embedding, "weight", NOT_DECAYED)),
         ],
         mistakes=mutations(
             solved.decay_groups,
             {
                 "An embedding table is decayed.": (" and not isinstance(layer, nn.Embedding)", ""),
                 "Parameters are listed more than once. Pass recurse=False.": ("recurse=False", ""),
-                "Kernels are spared. They have four axes.": (">= 2", "== 2"),
+                "Kernels get no weight decay. They have four axes.": (">= 2", "== 2"),
             },
         ),
         hints=[

@@ -1,6 +1,5 @@
 """The checks of `04_ddpm_mnist.ipynb`: inputs, known mistakes and hints."""
 
-from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -28,73 +27,80 @@ solved = solutions_for(__file__)
 WARM_UPS = ["noise_loss", "training_step", "clean_from_noise"]
 
 
-def _after_two_steps(answer: Answer, start: Tensor, rate: float, momentum: float) -> Tensor:
-    """A gradient left over from the first step shows only in the second."""
+def weights_after_two_steps(answer: Answer, start: Tensor, lr: float, momentum: float) -> Tensor:
+    """Take two steps, because a gradient that is left from the first shows only in the second."""
     weights = [each.clone().requires_grad_() for each in (start, -start, 2 * start)]
     groups = [{"params": weights[:2]}, {"params": weights[2:]}]
-    optimiser = SGD(groups, lr=rate, momentum=momentum)
+    optimiser = SGD(groups, lr=lr, momentum=momentum)
     for _ in range(2):
         answer(optimiser, torch.stack(weights).square().sum())
     return torch.stack(weights)
 
 
-def _without_zeroing(optimiser: Optimizer, loss: Tensor) -> None:
+def step_without_zero_grad(optimiser: Optimizer, loss: Tensor) -> None:
     loss.backward()
     optimiser.step()
 
 
-def _stepping_too_soon(optimiser: Optimizer, loss: Tensor) -> None:
+def step_before_backward(optimiser: Optimizer, loss: Tensor) -> None:
     optimiser.zero_grad()
     optimiser.step()
     loss.backward()
 
 
-def _uphill(optimiser: Optimizer, loss: Tensor) -> None:
+def step_that_maximises(optimiser: Optimizer, loss: Tensor) -> None:
     solved.training_step(optimiser, -loss)
 
 
-Network = Callable[..., Tensor]
-
-
-def _batch(g: Generator) -> tuple[Tensor, ...]:
-    """Many copies of one picture, so that what the network is shown has one distribution."""
+def ddpm_loss_inputs(g: Generator) -> tuple[Tensor, ...]:
+    """Return many copies of one picture, so that the noisy copies have one distribution."""
     x0 = torch.tensor([2.0, -1.0]).repeat(8000, 1, 1, 1)
-    return x0, torch.arange(8000) % 3, torch.tensor(in_turn(g, [0.9, 0.5, 0.1], [0.7, 0.2]))
+    labels = torch.arange(8000) % 3
+    alpha_bar = torch.tensor(in_turn(g, [0.9, 0.5, 0.1], [0.7, 0.2]))
+    return x0, labels, alpha_bar
 
 
-def _shown(answer: Answer, *batch: Tensor) -> Tensor:
-    seen = []
+def what_the_network_gets(answer: Answer, x0: Tensor, labels: Tensor, alpha_bar: Tensor) -> Tensor:
+    """Return a row for each item, with its x, its t and the error in its label, for each target."""
+    calls = []
 
-    def spy(x: Tensor, t: Tensor, label: Tensor) -> Tensor:
+    def recording_network(x: Tensor, t: Tensor, label: Tensor) -> Tensor:
         if t.shape != label.shape:
-            raise ValueError(f"t should have shape {(*label.shape,)}, but it has {(*t.shape,)}")
-        seen.append(torch.stack([*x.flatten(1).T, t, label - batch[1]], dim=1))
+            raise ValueError(
+                f"t should have shape {tuple(label.shape)}, but it has {tuple(t.shape)}"
+            )
+        calls.append(torch.stack([*x.flatten(1).T, t, label - labels], dim=1))
         return x
 
     for target in "noise", "x0":
-        answer(spy, *batch, target)
-    return torch.cat(seen, dim=1)
+        answer(recording_network, x0, labels, alpha_bar, target)
+    return torch.cat(calls, dim=1)
 
 
-def _of_a_known_error(target: str) -> Answer:
-    """The network knows the truth, and misses it by 0.5. The loss is 0.25, and its slope is 1."""
+def loss_of_a_known_error(target: str) -> Answer:
+    """Return an observer whose network misses the target by 0.5.
 
-    def loss_and_slope(answer: Answer, x0: Tensor, label: Tensor, alpha_bar: Tensor) -> Any:
-        miss = torch.tensor(0.5, requires_grad=True)
+    The loss is then 0.25 and its gradient is 1, whatever times and noise the answer draws.
+    """
+
+    def loss_and_gradient(answer: Answer, x0: Tensor, label: Tensor, alpha_bar: Tensor) -> Any:
+        x0, label = x0[:9], label[:9]
+        error = torch.tensor(0.5, requires_grad=True)
 
         def network(x: Tensor, t: Tensor, label: Tensor) -> Tensor:
             level = alpha_bar[t.long()].view(-1, 1, 1, 1)
-            eps = (x - level.sqrt() * x0[:9]) / (1 - level).sqrt()
-            return (eps if target == "noise" else x0[:9]) + miss
+            eps = (x - level.sqrt() * x0) / (1 - level).sqrt()
+            truth = eps if target == "noise" else x0
+            return truth + error
 
-        loss = answer(network, x0[:9], label[:9], alpha_bar, target)
-        return {"the loss": loss, "its gradient": torch.autograd.grad(loss, miss)[0]}
+        loss = answer(network, x0, label, alpha_bar, target)
+        return {"the loss": loss, "its gradient": torch.autograd.grad(loss, error)[0]}
 
-    return loss_and_slope
+    return loss_and_gradient
 
 
-class _Constant(nn.Module):
-    """Its guess ignores x, so its loss has no randomness."""
+class ConstantNetwork(nn.Module):
+    """Predicts one learned number for each label. It ignores x, so its loss is not random."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -104,90 +110,111 @@ class _Constant(nn.Module):
         return self.of_label[label].view(-1, 1, 1, 1).expand_as(x)
 
 
-def _trained(answer: Answer, network: _Constant, steps: int, lr: float) -> dict[str, Any]:
-    label = torch.arange(2).to(device := network.of_label.device)
-    batches = ((torch.full((2, 1, 1, 2), 1 + n % 3 / 2).to(device), label) for n in count())
-    losses = [*answer(network, batches, torch.tensor([0.9, 0.3]).to(device), "x0", steps, lr)]
-    floats = all(isinstance(each, float) for each in losses)
+def result_of_training(
+    answer: Answer, network: ConstantNetwork, steps: int, lr: float
+) -> dict[str, Any]:
+    label = torch.arange(2)
+    batches = ((torch.full((2, 1, 1, 2), 1 + n % 3 / 2), label) for n in count())
+    losses = list(answer(network, batches, torch.tensor([0.9, 0.3]), "x0", steps, lr))
     return {
         "each step's loss": torch.tensor(losses),
         "the weights": network.of_label,
-        "floats": floats,
+        "floats": all(isinstance(loss, float) for loss in losses),
     }
 
 
-def _block(answer: Answer, x: Tensor, condition: Tensor) -> nn.Module:
+def make_block(answer: Answer, x: Tensor) -> nn.Module:
     return shaken(answer(x.shape[1])).to(x.device)
 
 
-def _steered(answer: Answer, x: Tensor, condition: Tensor) -> bool:
-    """The last item's condition changes that item, and no other."""
-    block, other = _block(answer, x, condition), torch.cat([condition[:-1], -condition[-1:]])
-    a, b = block(x, condition), block(x, other)
+def block_output_shape(answer: Answer, x: Tensor, condition: Tensor) -> Tensor:
+    return torch.zeros_like(make_block(answer, x)(x, condition))
+
+
+def conditions_each_item(answer: Answer, x: Tensor, condition: Tensor) -> bool:
+    """Test that the last item's condition changes that item, and no other."""
+    block = make_block(answer, x)
+    last_changed = torch.cat([condition[:-1], -condition[-1:]])
+    a, b = block(x, condition), block(x, last_changed)
     return differ(a[-1], b[-1]) and not differ(a[:-1], b[:-1])
 
 
-def _passes_x_through(answer: Answer, x: Tensor, condition: Tensor) -> bool:
+def is_identity_at_zero_weights(answer: Answer, x: Tensor, condition: Tensor) -> bool:
     block = answer(x.shape[1]).requires_grad_(False)
     for weights in block.parameters():
         weights.zero_()
     return not differ(block(x, condition), x)
 
 
-def _bends(answer: Answer, x: Tensor, condition: Tensor) -> bool:
-    """Without an activation, x and -x move the output equally far from where 0 leaves it."""
-    block = _block(answer, x, condition)
+def block_is_nonlinear(answer: Answer, x: Tensor, condition: Tensor) -> bool:
+    """Without an activation, block(x) + block(-x) would be the same for every x."""
+    block = make_block(answer, x)
     a, b = (block(each, condition) + block(-each, condition) for each in (x, x.flip(3)))
     return differ(a, b)
 
 
-def _block_learns(answer: Answer, x: Tensor, condition: Tensor) -> bool:
-    return all_learn(block := _block(answer, x, condition), block(x, condition))
+def block_uses_every_layer(answer: Answer, x: Tensor, condition: Tensor) -> bool:
+    block = make_block(answer, x)
+    return all_learn(block, block(x, condition))
 
 
-def _digits(g: Generator) -> tuple[Tensor, ...]:
-    return (
-        torch.randn(3, 1, 28, 28, generator=g),
-        torch.tensor([5, 400, 999]),
-        torch.tensor([0, 9, 4]),
-    )
+def unet_inputs(g: Generator) -> tuple[Tensor, ...]:
+    x = torch.randn(3, 1, 28, 28, generator=g)
+    return x, torch.tensor([5, 400, 999]), torch.tensor([0, 9, 4])
 
 
-def _listens_to(place: int) -> Answer:
-    def listens(answer: Answer, *inputs: Tensor) -> bool:
-        network, others = shaken(answer()), [*inputs]
-        others[place] = inputs[place].roll(1)
-        return differ(network(*inputs), network(*others))
-
-    return listens
+def unet_output_shape(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> Tensor:
+    return torch.zeros_like(answer().to(x.device)(x, t, label))
 
 
-def _has_a_skip(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
-    """With everything at 7 x 7 or less blanked out, the output must still depend on x."""
-    network, small = shaken(answer()), []
+def depends_on_the_time(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
+    network = shaken(answer())
+    return differ(network(x, t, label), network(x, t.roll(1), label))
 
-    def blank(layer: nn.Module, given: Any, out: Any) -> Any:
-        small.append(isinstance(out, Tensor) and out.ndim == 4 and 1 < out.shape[3] <= 7)
-        return torch.zeros_like(out) if small[-1] else out
+
+def depends_on_the_label(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
+    network = shaken(answer())
+    return differ(network(x, t, label), network(x, t, label.roll(1)))
+
+
+def has_a_skip_connection(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
+    """With every feature map of 7 x 7 or less set to zero, the output must still depend on x."""
+    network = shaken(answer())
+    small_layers = []
+
+    def zero_if_small(layer: nn.Module, inputs: Any, output: Any) -> Any:
+        if isinstance(output, Tensor) and output.ndim == 4 and 1 < output.shape[3] <= 7:
+            small_layers.append(layer)
+            return torch.zeros_like(output)
+        return output
 
     for layer in network.modules():
-        layer.register_forward_hook(blank)
-    return differ(network(x, t, label), network(-x, t, label)) and any(small)
+        layer.register_forward_hook(zero_if_small)
+    return differ(network(x, t, label), network(-x, t, label)) and len(small_layers) > 0
 
 
-def _spans_the_pixels(answer: Answer, *inputs: Tensor) -> bool:
-    """With large enough weights, the output must be able to reach black."""
+def grows_with_width(answer: Answer, *_: Tensor) -> bool:
+    def parameter_count(width: int) -> int:
+        return sum(each.numel() for each in answer(width).parameters())
+
+    return parameter_count(24) > 1.3 * parameter_count(16)
+
+
+def can_output_black(answer: Answer, *inputs: Tensor) -> bool:
+    """With large enough weights, some of the output must be well below zero."""
     network = shaken(answer()).requires_grad_(False)
     for weights in network.parameters():
         weights.mul_(4)
     return bool(network(*inputs).min() < -0.5)
 
 
-def _size(network: nn.Module) -> int:
-    return sum(each.numel() for each in network.parameters())
+def unet_uses_every_layer(answer: Answer, *inputs: Tensor) -> bool:
+    network = shaken(answer())
+    return all_learn(network, network(*inputs))
 
 
-def _echo(x: Tensor, t: Tensor, label: Tensor) -> Tensor:
+def echo_network(x: Tensor, t: Tensor, label: Tensor) -> Tensor:
+    """Stand in for a network, and return the arguments, so that they are compared."""
     return torch.stack([x, t.to(x), label.to(x)])
 
 
@@ -199,19 +226,27 @@ EXERCISES = [
         any_device=True,
         mistakes={
             "This compares the output with the clean picture. Here it should predict the noise.": (
-                lambda f, x0, eps, a, s: ((f(a * x0 + s * eps) - x0) ** 2).mean()
+                lambda network, x0, eps, alpha, sigma: (
+                    (network(alpha * x0 + sigma * eps) - x0) ** 2
+                ).mean()
             ),
             "The network is shown the clean picture. Give it the noisy one.": (
-                lambda f, x0, eps, a, s: ((f(x0) - eps) ** 2).mean()
+                lambda network, x0, eps, alpha, sigma: ((network(x0) - eps) ** 2).mean()
             ),
             "This sums the errors, so it grows with the batch and the picture. Take their mean.": (
-                lambda f, x0, eps, a, s: ((f(a * x0 + s * eps) - eps) ** 2).sum()
+                lambda network, x0, eps, alpha, sigma: (
+                    (network(alpha * x0 + sigma * eps) - eps) ** 2
+                ).sum()
             ),
             "This is the absolute error, whose best guess is a median. Square the error.": (
-                lambda f, x0, eps, a, s: (f(a * x0 + s * eps) - eps).abs().mean()
+                lambda network, x0, eps, alpha, sigma: (
+                    (network(alpha * x0 + sigma * eps) - eps).abs().mean()
+                )
             ),
             "The target is the scaled noise, sigma * eps. It should be eps itself.": (
-                lambda f, x0, eps, a, s: ((f(a * x0 + s * eps) - s * eps) ** 2).mean()
+                lambda network, x0, eps, alpha, sigma: (
+                    (network(alpha * x0 + sigma * eps) - sigma * eps) ** 2
+                ).mean()
             ),
         },
         hints=[
@@ -221,15 +256,18 @@ EXERCISES = [
     ),
     Exercise(
         solved.ddpm_loss,
-        inputs=_batch,
+        inputs=ddpm_loss_inputs,
         cases=2,
         any_device=True,
         parts=[
             Part(
-                "shows the network the right x, t and label", _shown, SameDistribution(), weight=2
+                "shows the network the right x, t and label",
+                what_the_network_gets,
+                SameDistribution(),
+                weight=2,
             ),
-            Part("scores a guess at the noise", _of_a_known_error("noise")),
-            Part("scores a guess at x0", _of_a_known_error("x0")),
+            Part("scores a guess at the noise", loss_of_a_known_error("noise")),
+            Part("scores a guess at x0", loss_of_a_known_error("x0")),
         ],
         mistakes=mutations(
             solved.ddpm_loss,
@@ -260,15 +298,17 @@ EXERCISES = [
             float(stratified(0.03, 0.3, g)),
             in_turn(g, 0, 0.5),
         ),
-        observe=_after_two_steps,
+        observe=weights_after_two_steps,
         mistakes={
             "The old gradients are never cleared, so they pile up from step to step.": (
-                _without_zeroing
+                step_without_zero_grad
             ),
             "The weights never move. Call backward(), then step(), with no zero_grad() between.": (
-                _stepping_too_soon
+                step_before_backward
             ),
-            "This climbs the loss. The optimiser subtracts the gradient already.": _uphill,
+            "This increases the loss. The optimiser subtracts the gradient already.": (
+                step_that_maximises
+            ),
         },
         hints=[
             "Three calls: clear the old gradients, compute the new ones, and move the weights.",
@@ -277,19 +317,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.train_ddpm,
-        inputs=lambda g: (_Constant(), in_turn(g, 8, 3), in_turn(g, 0.3, 0.1)),
-        observe=_trained,
+        inputs=lambda g: (ConstantNetwork(), in_turn(g, 8, 3), in_turn(g, 0.3, 0.1)),
+        observe=result_of_training,
         cases=2,
         mistakes=mutations(
             solved.train_ddpm,
             {
-                "The rate never falls.": (" * (1 - step / steps)", ""),
-                "The rate falls a step too soon. The first step has all of lr.": (
+                "The learning rate never falls.": (" * (1 - step / steps)", ""),
+                "The learning rate falls a step too soon. The first step has all of lr.": (
                     "step / steps",
                     "(step + 1) / steps",
                 ),
                 "This is Adam. Use AdamW, with its usual weight decay.": ("AdamW", "Adam"),
-                "Each fall is taken from the last rate, so they compound. Start from lr.": (
+                "The decay is applied to the last learning rate, so it compounds. Start from lr.": (
                     "= lr * (1",
                     "*= (1",
                 ),
@@ -306,7 +346,7 @@ EXERCISES = [
         ),
         hints=[
             "Make the optimiser once, before the loop. next(batches) gives (x0, label).",
-            'Set the rate before each step, with optimiser.param_groups[0]["lr"] = ...',
+            'Before each step, set optimiser.param_groups[0]["lr"] = ...',
         ],
     ),
     Exercise(
@@ -337,13 +377,11 @@ EXERCISES = [
         cases=2,
         any_device=True,
         parts=[
-            Part(
-                "keeps the shape", lambda f, *inputs: torch.zeros_like(_block(f, *inputs)(*inputs))
-            ),
-            Part("steers each item by its own condition", _steered),
-            Part("passes x through when its weights are zero", _passes_x_through),
-            Part("has an activation", _bends),
-            Part("uses every layer that it makes", _block_learns),
+            Part("keeps the shape", block_output_shape),
+            Part("steers each item by its own condition", conditions_each_item),
+            Part("passes x through when its weights are zero", is_identity_at_zero_weights),
+            Part("has an activation", block_is_nonlinear),
+            Part("uses every layer that it makes", block_uses_every_layer),
         ],
         mistakes=mutations(
             solved.ResBlock,
@@ -359,27 +397,25 @@ EXERCISES = [
         hints=[
             "Make layers in __init__, as attributes of self. Only call them in forward.",
             "One linear layer can give both the scales and the shifts. "
-            ".chunk(2, dim=1) parts them.",
+            ".chunk(2, dim=1) splits them.",
             "They need the shape (n, channels, 1, 1): index with [:, :, None, None].",
         ],
     ),
     Exercise(
         solved.SmallUNet,
-        inputs=_digits,
+        inputs=unet_inputs,
         cases=1,
         any_device=True,
         parts=[
+            Part("keeps the shape", unet_output_shape),
+            Part("listens to the time", depends_on_the_time),
+            Part("listens to the label", depends_on_the_label),
             Part(
-                "keeps the shape", lambda f, x, *rest: torch.zeros_like(f().to(x.device)(x, *rest))
+                "goes down to 7 x 7, with a skip connection past that level", has_a_skip_connection
             ),
-            Part("listens to the time", _listens_to(1)),
-            Part("listens to the label", _listens_to(2)),
-            Part("goes down to 7 x 7, with a skip connection past that level", _has_a_skip),
-            Part("grows with `width`", lambda f, *_: _size(f(24)) > 1.3 * _size(f(16))),
-            Part("can draw black, which is -1", _spans_the_pixels),
-            Part(
-                "uses every layer that it makes", lambda f, *x: all_learn(n := shaken(f()), n(*x))
-            ),
+            Part("grows with `width`", grows_with_width),
+            Part("can draw black, which is -1", can_output_black),
+            Part("uses every layer that it makes", unet_uses_every_layer),
         ],
         mistakes=mutations(
             solved.SmallUNet,
@@ -402,7 +438,7 @@ EXERCISES = [
     Exercise(
         solved.mended_call,
         inputs=lambda g: (
-            _echo,
+            echo_network,
             torch.randn(3, generator=g),
             in_turn(g, 0, 7, 999),
             torch.arange(3),
@@ -410,32 +446,32 @@ EXERCISES = [
         mistakes=mutations(
             solved.mended_call,
             {
-                "This is the colleague's fault still. What times did your loss give the network?": (
+                "This still has the colleague's fault. Which times did training use?": (
                     "), t, device",
                     "), t / 1000, device",
                 ),
             },
         ),
-        hints=["A network must be told the time in the units that it was trained with."],
+        hints=["A network must be given the time in the units that it was trained with."],
     ),
     Exercise(
         solved.clean_from_noise,
         inputs=lambda g: (*random_images(g), *alpha_sigma(g)),
         mistakes={
             "The noise is gone, but the picture is still faded. Divide by alpha.": (
-                lambda x, eps, a, s: x - s * eps
+                lambda x, eps, alpha, sigma: x - sigma * eps
             ),
             "This adds the noise a second time. Subtract it.": (
-                lambda x, eps, a, s: (x + s * eps) / a
+                lambda x, eps, alpha, sigma: (x + sigma * eps) / alpha
             ),
             "Only x is divided by alpha. The noise must be too.": (
-                lambda x, eps, a, s: x / a - s * eps
+                lambda x, eps, alpha, sigma: x / alpha - sigma * eps
             ),
             "This takes alpha for the paper's alpha-bar. Our alpha is already its root.": (
-                lambda x, eps, a, s: (x - s * eps) / a.sqrt()
+                lambda x, eps, alpha, sigma: (x - sigma * eps) / alpha.sqrt()
             ),
             "This would be right if the network predicted v, but here it predicts the noise.": (
-                lambda x, eps, a, s: a * x - s * eps
+                lambda x, eps, alpha, sigma: alpha * x - sigma * eps
             ),
         },
         hints=[

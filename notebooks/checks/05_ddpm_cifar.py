@@ -1,5 +1,6 @@
 """The checks of `05_ddpm_cifar.ipynb`: inputs, known mistakes and hints."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -18,113 +19,130 @@ solved = solutions_for(__file__)
 
 WARM_UPS = ["attend", "unscale", "batch_mean"]
 
-
-def _queries_keys_values(g: torch.Generator) -> list[Tensor]:
-    shape, size = in_turn(g, (5, 3), (2, 8), (4, 4), (9, 2), (3, 16), (17, 1)), in_turn(g, 1, 2)
-    return [(size * torch.randn(shape, generator=g)).requires_grad_() for _ in range(3)]
+CLOSE = Threshold(at_most=0.015)
 
 
-def _scaled_gradient(g: torch.Generator) -> tuple[Tensor, float]:
-    shape, most = in_turn(g, ((8,), 1e-3), ((3, 5), 6e4), ((2, 3, 2, 2), 1))
+def queries_keys_values(g: Generator) -> list[Tensor]:
+    shape = in_turn(g, (5, 3), (2, 8), (4, 4), (9, 2), (3, 16), (17, 1))
+    std = in_turn(g, 1, 2)
+    return [(std * torch.randn(shape, generator=g)).requires_grad_() for _ in range(3)]
+
+
+def scaled_gradient(g: Generator) -> tuple[Tensor, float]:
+    shape, largest = in_turn(g, ((8,), 1e-3), ((3, 5), 6e4), ((2, 3, 2, 2), 1))
     scale = in_turn(g, 2.0**15, 2.0**16, 1e3, 2.0**20, 8.0, 2.0**10)
-    return uniform(-most, most, g, *shape).half(), scale
+    return uniform(-largest, largest, g, *shape).half(), scale
 
 
-def _parts(g: torch.Generator) -> tuple[Tensor, Tensor]:
+def means_and_sizes(g: Generator) -> tuple[Tensor, Tensor]:
     sizes = in_turn(g, [9, 9, 2], [1, 30], [4], [5, 2, 8, 3, 7], [64, 64, 64, 11], [6, 6])
     means = uniform(0.1, 1, g, len(sizes)) * in_turn(g, 1, 20)
     return means, torch.tensor(sizes)
 
 
-def _features(g: Generator) -> tuple[Tensor, int]:
+def features_and_heads(g: Generator) -> tuple[Tensor, int]:
     shape, heads = in_turn(g, ((2, 6, 3, 4), 2), ((3, 4, 2, 2), 1), ((1, 12, 1, 5), 4))
     return torch.randn(shape, generator=g), heads
 
 
-def _with_our_weights(answer: Answer, x: Tensor, heads: int) -> Tensor:
-    layer, g = answer(x.shape[1], heads), Generator().manual_seed(0)
+def output_with_fixed_weights(answer: Answer, x: Tensor, heads: int) -> Tensor:
+    """Give the layers that the handout names the same weights in every answer."""
+    attention = answer(x.shape[1], heads)
+    g = Generator().manual_seed(0)
     for name in "norm", "query", "key", "value", "out":
-        for weights in getattr(layer, name).parameters():
+        for weights in getattr(attention, name).parameters():
             weights.data = 0.6 * torch.randn(weights.shape, generator=g)
-    return layer.to(x.device)(x)
+    return attention.to(x.device)(x)
 
 
-def _learns(answer: Answer, x: Tensor, heads: int) -> bool:
-    return all_learn(layer := answer(x.shape[1], heads), layer(x))
+def uses_every_layer(answer: Answer, x: Tensor, heads: int) -> bool:
+    attention = answer(x.shape[1], heads)
+    return all_learn(attention, attention(x))
 
 
-def _regression(g: Generator) -> tuple[nn.Linear, Tensor, int]:
-    """The last rows are the largest, so a short last part shows how it was weighted.
+def mixed_step_inputs(g: Generator) -> tuple[nn.Linear, Tensor, int]:
+    """Return a linear network, a batch, and how many of its rows fit in memory at once.
 
-    Once, every number is positive, so that an overflow gives infinities and no NaN.
+    The last rows are the largest, so the result shows how a short last part was weighted. In one
+    case every number is positive, so that an overflow gives infinities and no NaN.
     """
-    rows, at_once, positive = in_turn(g, (7, 3, False), (9, 8, True), (4, 4, False))
+    rows, at_once, all_positive = in_turn(g, (7, 3, False), (9, 8, True), (4, 4, False))
     batch = torch.randn(rows, 4, generator=g) * torch.linspace(0.3, 2, rows)[:, None]
     network = nn.Linear(4, 3)
-    for each in (batch, *network.parameters()) if positive else ():
-        each.data.abs_().add_(0.1)
+    if all_positive:
+        for tensor in (batch, *network.parameters()):
+            tensor.data.abs_().add_(0.1)
     return network, batch, at_once
 
 
-def _stepped(
-    answer: Answer, start: nn.Linear, batch: Tensor, at_once: int, size: float, *scales: float
+def take_steps(
+    answer: Answer,
+    start: nn.Linear,
+    batch: Tensor,
+    at_once: int,
+    scales: Sequence[float],
+    loss_size: float = 1,
 ) -> dict[str, Any]:
-    """A step at each scale, on a loss of this `size`, at a rate that makes up for it."""
-    network, in_parts = deepcopy(start), []
-    graphs: list[object] = []  # that are waiting for their backward pass
+    """Take one step with each loss scale, on a copy of `start`, and return what happened.
+
+    The loss is multiplied by `loss_size`, and the learning rate is divided by it.
+    """
+    network = deepcopy(start)
+    calls_were_right = []
+    awaiting_backward: list[object] = []
 
     def loss_of(part: Tensor) -> Tensor:
-        out = network(part)
-        in_parts.append(out.dtype == torch.float16 and len(part) <= at_once and not graphs)
-        graphs.append(out.register_hook(lambda _: graphs.clear()))
-        return size * out.float().square().mean()
+        output = network(part)
+        is_fp16 = output.dtype == torch.float16
+        calls_were_right.append(is_fp16 and len(part) <= at_once and not awaiting_backward)
+        awaiting_backward.append(output.register_hook(lambda _: awaiting_backward.clear()))
+        return loss_size * output.float().square().mean()
 
-    optimiser = SGD(network.parameters(), lr=0.01 / size, momentum=0.5)
-    steps = [answer(network, optimiser, loss_of, batch, at_once, scale) for scale in scales]
-    before, after = (parameters_to_vector(x.parameters()).detach() for x in (start, network))
-    losses, next_scales = torch.tensor(steps, dtype=torch.float64).T
-    return {"step": after - before, "loss": losses, "scales": next_scales, "parts": in_parts}
-
-
-def _error(what: str, size: float, *scales: float) -> Answer:
-    """As a share of the solution's value, since fp16 rounds every right answer differently."""
-
-    def error(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> dict[str, Tensor]:
-        mine, wanted = (
-            _stepped(each, start, batch, at_once, size, *scales)[what]
-            for each in (answer, solved.mixed_step)
-        )
-        return {
-            f"the error in the {what}": ((mine - wanted).norm() / wanted.norm()).round(decimals=2)
-        }
-
-    return error
+    optimiser = SGD(network.parameters(), lr=0.01 / loss_size, momentum=0.5)
+    results = [answer(network, optimiser, loss_of, batch, at_once, scale) for scale in scales]
+    losses, next_scales = torch.tensor(results, dtype=torch.float64).T
+    step = parameters_to_vector(network.parameters()) - parameters_to_vector(start.parameters())
+    return {"step": step.detach(), "loss": losses, "scales": next_scales, "calls": calls_were_right}
 
 
-def _in_parts(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> bool:
-    return all(calls := _stepped(answer, start, batch, at_once, 1, 8)["parts"]) and bool(calls)
+def relative_error(what: str, scales: Sequence[float], loss_size: float = 1) -> Answer:
+    """Return an observer of the error in the "step" or the "loss", relative to the solution's.
+
+    An exact comparison would not work, because fp16 rounds each right answer differently.
+    """
+
+    def observe(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> dict[str, Tensor]:
+        actual = take_steps(answer, start, batch, at_once, scales, loss_size)[what]
+        expected = take_steps(solved.mixed_step, start, batch, at_once, scales, loss_size)[what]
+        error = (actual - expected).norm() / expected.norm()
+        return {f"the error in the {what}": error.round(decimals=2)}
+
+    return observe
 
 
-def _next_scales(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> Tensor:
-    return _stepped(answer, start, batch, at_once, 1, 8, 2.0**30)["scales"].log2()
+def runs_one_part_at_a_time(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> bool:
+    calls_were_right = take_steps(answer, start, batch, at_once, [8])["calls"]
+    return len(calls_were_right) > 0 and all(calls_were_right)
 
 
-def _unit_size(answer: Answer, h: Tensor) -> dict[str, Tensor]:
+def next_scales(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> Tensor:
+    """The second scale is so large that the gradients overflow."""
+    return take_steps(answer, start, batch, at_once, [8, 2.0**30])["scales"].log2()
+
+
+def error_against_fp32(answer: Answer, h: Tensor) -> dict[str, Tensor]:
     error = (answer(h).float() - solved.mended_norm(h.float())).abs().max()
     return {"the largest error": error.round(decimals=2)}
 
 
-def _keeps_the_type(answer: Answer, h: Tensor) -> bool:
+def keeps_the_dtype(answer: Answer, h: Tensor) -> bool:
     return all(answer(each).dtype == each.dtype for each in (h, h.float()))
-
-
-CLOSE = Threshold(at_most=0.015)
 
 
 EXERCISES = [
     Exercise(
         solved.attend,
-        inputs=_queries_keys_values,
+        inputs=queries_keys_values,
         differentiable=True,
         mistakes={
             "The scores are not scaled. Divide them by the square root of the width.": (
@@ -142,7 +160,7 @@ EXERCISES = [
             "Queries and keys are swapped: row i should hold query i against every key.": (
                 lambda q, k, v: solved.attend(k, q, v)
             ),
-            "The scores are used as they are. Turn them into shares with a softmax.": (
+            "The scores are used as they are. Turn them into weights with a softmax.": (
                 lambda q, k, v: q @ k.T / q.shape[1] ** 0.5 @ v
             ),
         },
@@ -153,16 +171,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.SelfAttention,
-        inputs=_features,
+        inputs=features_and_heads,
         cases=3,
         any_device=True,
-        parts=[Part("attends", _with_our_weights, weight=3), Part("uses every layer", _learns)],
+        parts=[
+            Part("attends", output_with_fixed_weights, weight=3),
+            Part("uses every layer", uses_every_layer),
+        ],
         mistakes=mutations(
             solved.SelfAttention,
             {
                 "The scores are divided by the root of the whole width. d is the width of one "
                 "head.": ("q.shape[3]", "x.shape[1]"),
-                "The softmax runs over the queries. Each query's shares should add up to 1.": (
+                "The softmax runs over the queries. Each query's weights should add up to 1.": (
                     "dim=3",
                     "dim=2",
                 ),
@@ -183,7 +204,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.unscale,
-        inputs=_scaled_gradient,
+        inputs=scaled_gradient,
         mistakes={
             "This divides while still in fp16, so small gradients underflow after all.": (
                 lambda gradient, scale: gradient / scale
@@ -203,13 +224,13 @@ EXERCISES = [
         inputs=lambda g: [(in_turn(g, 1, 900, 9000) * torch.randn(2, 3, 4, 4, generator=g)).half()],
         cases=3,
         parts=[
-            Part("gives the same result, however large h is", _unit_size, CLOSE, weight=2),
-            Part("returns the type that it was given", _keeps_the_type),
+            Part("gives the same result, however large h is", error_against_fp32, CLOSE, weight=2),
+            Part("returns the type that it was given", keeps_the_dtype),
         ],
         mistakes=mutations(
             solved.mended_norm,
             {
-                "This is the colleague's fault still. Print `size`.": ("h.float()", "h"),
+                "This still has the colleague's fault. Print `size`.": ("h.float()", "h"),
                 "The numbers are right. Now give them back in h's type.": (".to(h.dtype)", ""),
             },
         ),
@@ -217,7 +238,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.batch_mean,
-        inputs=_parts,
+        inputs=means_and_sizes,
         mistakes={
             "A mean of means counts each item of a small part more. Weight each by its size.": (
                 lambda means, sizes: means.mean()
@@ -239,15 +260,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.mixed_step,
-        inputs=_regression,
+        inputs=mixed_step_inputs,
         cases=3,
         parts=[
-            Part("runs forward in fp16, and backward, a part at a time", _in_parts),
-            Part("takes the whole batch's step", _error("step", 1, 8, 8), CLOSE),
-            Part("does so for tiny gradients too", _error("step", 1e-8, 2.0**28), CLOSE),
-            Part("returns the mean loss", _error("loss", 1, 8), CLOSE),
-            Part("halves the scale after an overflow, and else keeps it", _next_scales),
-            Part("skips that step, and recovers", _error("step", 1, 8, 2.0**30, 8), CLOSE),
+            Part("runs forward in fp16, and backward, a part at a time", runs_one_part_at_a_time),
+            Part("takes the whole batch's step", relative_error("step", [8, 8]), CLOSE),
+            Part(
+                "does so for tiny gradients too",
+                relative_error("step", [2.0**28], loss_size=1e-8),
+                CLOSE,
+            ),
+            Part("returns the mean loss", relative_error("loss", [8]), CLOSE),
+            Part("halves the scale after an overflow, and else keeps it", next_scales),
+            Part("skips that step, and recovers", relative_error("step", [8, 2.0**30, 8]), CLOSE),
         ],
         mistakes=mutations(
             solved.mixed_step,

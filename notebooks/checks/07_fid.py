@@ -16,121 +16,137 @@ solved = solutions_for(__file__)
 WARM_UPS = ["frechet_1d", "frechet", "precision"]
 
 
-def _gaussian(g: Generator) -> tuple[Tensor, Tensor]:
-    d, size = in_turn(g, (3, 1), (2, 5), (8, 1), (5, 0.1), (4, 1), (12, 1))
+def two_1d_gaussians(g: Generator) -> tuple[Tensor, ...]:
+    """Return two means and variances. Either may be the wider, and either may lie to the left."""
+    narrow, wide = uniform(0.2, 0.8, g), uniform(2, 5, g)
+    variance_a, variance_b = in_turn(g, (narrow, wide), (wide, narrow))
+    mean_a = in_turn(g, 0.2, -1, 2) * uniform(0.9, 1.1, g)
+    mean_b = mean_a + in_turn(g, -1, 1, 1) * uniform(0.5, 0.8, g)
+    scale = in_turn(g, 1, 0.1, 10)
+    return scale * mean_a, scale**2 * variance_a, scale * mean_b, scale**2 * variance_b
+
+
+def mean_and_covariance(g: Generator) -> tuple[Tensor, Tensor]:
+    d, scale = in_turn(g, (3, 1), (2, 5), (8, 1), (5, 0.1), (4, 1), (12, 1))
     factor = uniform(-1, 1.5, g, d, d).double()
     covariance = factor @ factor.T + uniform(0.1, 3, g, d).diag()
-    return size * uniform(-1, 1, g, d).double(), size**2 * covariance
+    return scale * uniform(-1, 1, g, d).double(), scale**2 * covariance
 
 
-def _two_on_a_line(g: Generator) -> tuple[Tensor, ...]:
-    """Either may be the wider, and either may lie to the left."""
-    narrow, wide = uniform(0.2, 0.8, g), uniform(2, 5, g)
-    size, mean = in_turn(g, 1, 0.1, 10), in_turn(g, 0.2, -1, 2) * uniform(0.9, 1.1, g)
-    p, q = in_turn(g, (narrow, wide), (wide, narrow))
-    other = mean + in_turn(g, -1, 1, 1) * uniform(0.5, 0.8, g)
-    return size * mean, size**2 * p, size * other, size**2 * q
+def frechet_with(cross_term: Callable[[Tensor, Tensor], Tensor]) -> Answer:
+    """Return the Frechet distance, with `cross_term(cov_a, cov_b)` as the trace of the root."""
+
+    def frechet(mean_a: Tensor, cov_a: Tensor, mean_b: Tensor, cov_b: Tensor) -> Tensor:
+        traces = cov_a.trace() + cov_b.trace()
+        return ((mean_a - mean_b) ** 2).sum() + traces - 2 * cross_term(cov_a, cov_b)
+
+    return frechet
 
 
-def _within_reach_or_not(g: Generator) -> tuple[Tensor, Tensor]:
-    """About half of the samples are inside a ball, and the balls differ widely in size."""
-    (samples, real), size = in_turn(g, (40, 12), (25, 25), (11, 30)), in_turn(g, 1, 50)
-    distances, reach = uniform(0, 1, g, samples, real), uniform(0, 1, g, real) ** 2 * 2 / real
-    distances[:3, 0] = 0  # copies of a real point
-    return size * real * distances, size * real * reach
-
-
-def _with_overlap(overlap: Tensor, a: Tensor, p: Tensor, b: Tensor, q: Tensor) -> Tensor:
-    return ((a - b) ** 2).sum() + p.trace() + q.trace() - 2 * overlap
-
-
-def _root(matrix: Tensor) -> Tensor:
+def matrix_root(matrix: Tensor) -> Tensor:
     values, vectors = torch.linalg.eigh(matrix)
-    root: Tensor = vectors * values.sqrt() @ vectors.T
-    return root
+    return vectors * values.sqrt() @ vectors.T
 
 
-Embed = Callable[[Tensor], Tensor]
+def distances_and_radii(g: Generator) -> tuple[Tensor, Tensor]:
+    """About half of the samples are inside a ball, and the balls differ widely in size."""
+    samples, real = in_turn(g, (40, 12), (25, 25), (11, 30))
+    scale = in_turn(g, 1, 50)
+    distances = uniform(0, 1, g, samples, real)
+    radii = uniform(0, 1, g, real) ** 2 * 2 / real
+    distances[:3, 0] = 0  # three samples are copies of a real point
+    return scale * real * distances, scale * real * radii
 
 
-def _embed(pixels: Tensor) -> Tensor:
+def toy_embed(pixels: Tensor) -> Tensor:
+    """Stand in for a feature network, with the limits that the handout states."""
     if pixels.dtype != torch.uint8 or len(pixels) > 100:
         raise ValueError(f"embed takes up to 100 uint8 pictures, not {len(pixels)} {pixels.dtype}")
     return (pixels.flatten(1) / 40).cumsum(dim=1)
 
 
-def _pictures(g: Generator) -> tuple[Any, ...]:
+def fid_inputs(g: Generator) -> tuple[Any, ...]:
     """No sample lies halfway between two grey levels, and some lie outside [-1, 1]."""
-    n, more = in_turn(g, (9, 30), (130, 270), (20, 41))
-    levels = torch.randint(-40, 200, (n, 1, 1, 3), generator=g) - 0.3
-    return levels / 127.5 - 1, torch.randint(256, (more, 1, 1, 3), generator=g).byte(), _embed
+    sample_count, real_count = in_turn(g, (9, 30), (130, 270), (20, 41))
+    levels = torch.randint(-40, 200, (sample_count, 1, 1, 3), generator=g) - 0.3
+    real = torch.randint(256, (real_count, 1, 1, 3), generator=g).byte()
+    return levels / 127.5 - 1, real, toy_embed
 
 
-def _clouds(g: Generator) -> tuple[Tensor, Tensor]:
+def two_feature_sets(g: Generator) -> tuple[Tensor, Tensor]:
     n, m, d = in_turn(g, (14, 22, 2), (25, 9, 3), (20, 20, 2))
     return 0.5 + 1.6 * torch.randn(n, d, generator=g), torch.randn(m, d, generator=g)
 
 
-def _halves(answer: Answer, n: int) -> tuple[Tensor, Tensor]:
-    return answer(torch.arange(n))
+def halves_are_disjoint(answer: Answer, n: int) -> bool:
+    a, b = answer(torch.arange(n))
+    half = n // 2
+    return len(a) == half and len(b) == half and len(torch.cat([a, b]).unique()) == 2 * half
 
 
-def _apart(answer: Answer, n: int) -> bool:
-    a, b = _halves(answer, n)
-    return len(a) == len(b) == n // 2 == len(torch.cat([a, b]).unique()) / 2
-
-
-def _alike(answer: Answer, n: int) -> bool:
-    a, b = (each.double() for each in _halves(answer, n))
-    return bool(abs(a.mean() - b.mean()) < n / 8)
+def halves_are_alike(answer: Answer, n: int) -> bool:
+    """Each picture is its own row number, so the halves of a sorted set have different means."""
+    a, b = answer(torch.arange(n))
+    return bool(abs(a.double().mean() - b.double().mean()) < n / 8)
 
 
 EXERCISES = [
     Exercise(
         solved.frechet_1d,
-        inputs=_two_on_a_line,
+        inputs=two_1d_gaussians,
         mistakes={
             "This compares the variances. Compare the standard deviations, their square roots.": (
-                lambda a, p, b, q: (a - b) ** 2 + (p - q) ** 2
+                lambda mean_a, variance_a, mean_b, variance_b: (
+                    (mean_a - mean_b) ** 2 + (variance_a - variance_b) ** 2
+                )
             ),
-            "This is the distance proper. By custom the score is its square, with no final root.": (
-                lambda a, p, b, q: solved.frechet_1d(a, p, b, q).sqrt()
+            "This is the distance itself. By custom the score is its square, with no final root.": (
+                lambda mean_a, variance_a, mean_b, variance_b: solved.frechet_1d(
+                    mean_a, variance_a, mean_b, variance_b
+                ).sqrt()
             ),
             "The difference between the means is not squared.": (
-                lambda a, p, b, q: (a - b).abs() + (p.sqrt() - q.sqrt()) ** 2
+                lambda mean_a, variance_a, mean_b, variance_b: (
+                    (mean_a - mean_b).abs() + (variance_a.sqrt() - variance_b.sqrt()) ** 2
+                )
             ),
             "The cross term has lost its 2: (s - t)**2 is s**2 + t**2 - 2 * s * t.": (
-                lambda a, p, b, q: (a - b) ** 2 + p + q - (p * q).sqrt()
+                lambda mean_a, variance_a, mean_b, variance_b: (
+                    (mean_a - mean_b) ** 2
+                    + variance_a
+                    + variance_b
+                    - (variance_a * variance_b).sqrt()
+                )
             ),
         },
         hints=[
-            "There are two squared differences: one for position, and one for spread.",
-            "You are given variances, but the spread in the formula is the standard deviation.",
+            "There are two squared differences: of the means, and of the standard deviations.",
+            "You are given variances, but the formula has standard deviations.",
         ],
     ),
     Exercise(
         solved.frechet,
-        inputs=lambda g: (*_gaussian(g), *_gaussian(g)),
+        inputs=lambda g: (*mean_and_covariance(g), *mean_and_covariance(g)),
         mistakes={
             "This takes the root of each entry. Take the roots of the product's eigenvalues.": (
-                lambda a, p, b, q: _with_overlap((p @ q).sqrt().trace(), a, p, b, q)
+                frechet_with(lambda a, b: (a @ b).sqrt().trace())
             ),
             "This multiplies entry by entry, and so ignores all correlation. Use @.": (
-                lambda a, p, b, q: _with_overlap((p * q).sqrt().trace(), a, p, b, q)
+                frechet_with(lambda a, b: (a * b).sqrt().trace())
             ),
             "This takes the root after adding up the eigenvalues. Take each one's root first.": (
-                lambda a, p, b, q: _with_overlap((p @ q).trace().sqrt(), a, p, b, q)
+                frechet_with(lambda a, b: (a @ b).trace().sqrt())
             ),
             "A product of roots is not the root of the product, unless the matrices commute.": (
-                lambda a, p, b, q: _with_overlap((_root(p) @ _root(q)).trace(), a, p, b, q)
+                frechet_with(lambda a, b: (matrix_root(a) @ matrix_root(b)).trace())
             ),
-            "The last term has lost its 2.": (
-                lambda a, p, b, q: (
-                    (solved.frechet(a, p, b, q) + _with_overlap(0 * a[0], a, p, b, q)) / 2
-                )
+            "The last term has lost its 2.": frechet_with(
+                lambda a, b: torch.linalg.eigvals(a @ b).sqrt().real.sum() / 2
             ),
             "The distance between the means is not squared.": (
-                lambda a, p, b, q: solved.frechet(a, p, a, q) + (a - b).norm()
+                lambda mean_a, cov_a, mean_b, cov_b: (
+                    solved.frechet(mean_a, cov_a, mean_a, cov_b) + (mean_a - mean_b).norm()
+                )
             ),
         },
         hints=[
@@ -140,7 +156,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.fid_with_floor,
-        inputs=_pictures,
+        inputs=fid_inputs,
         cases=3,
         parts=[
             Part("the distance", lambda answer, *inputs: answer(*inputs)[0], weight=2),
@@ -159,7 +175,7 @@ EXERCISES = [
         hints=[
             "You need a mean and a covariance three times, so write a helper inside the function.",
             "pixels.split(100) gives the batches. features.T.cov() is the covariance.",
-            "With n samples, real[:n] play a perfect model, and real[n:] are the reference.",
+            "With n samples, real[:n] stand for a perfect model, and real[n:] are the reference.",
         ],
     ),
     Exercise(
@@ -167,13 +183,13 @@ EXERCISES = [
         inputs=lambda g: [in_turn(g, 2000, 1501)],
         cases=2,
         parts=[
-            Part("gives two separate sets of n // 2", _apart),
-            Part("that are alike", _alike, weight=2),
+            Part("gives two separate sets of n // 2", halves_are_disjoint),
+            Part("that are alike", halves_are_alike, weight=2),
         ],
         mistakes=mutations(
             solved.mended_halves,
             {
-                "This is the colleague's fault still. Look at the pictures in each half.": (
+                "This still has the colleague's fault. Look at the pictures in each half.": (
                     "randperm",
                     "arange",
                 ),
@@ -187,7 +203,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.kid_of,
-        inputs=_clouds,
+        inputs=two_feature_sets,
         cases=3,
         mistakes=mutations(
             solved.kid_of,
@@ -204,19 +220,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.precision,
-        inputs=_within_reach_or_not,
+        inputs=distances_and_radii,
         mistakes={
             "This is the share of real points with a sample nearby. Ask it of the samples.": (
-                lambda d, reach: (d <= reach).any(0).float().mean()
+                lambda distances, reach: (distances <= reach).any(0).float().mean()
             ),
             "This is the share of all pairs that are close. One close real picture is enough.": (
-                lambda d, reach: (d <= reach).float().mean()
+                lambda distances, reach: (distances <= reach).float().mean()
             ),
             "This asks a sample to be near every real picture. Use any, not all.": (
-                lambda d, reach: (d <= reach).all(1).float().mean()
+                lambda distances, reach: (distances <= reach).all(1).float().mean()
             ),
             "This counts the samples. Divide by how many there are.": (
-                lambda d, reach: (d <= reach).any(1).sum()
+                lambda distances, reach: (distances <= reach).any(1).sum()
             ),
         },
         hints=[
@@ -226,7 +242,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.precision_and_recall,
-        inputs=_clouds,
+        inputs=two_feature_sets,
         parts=[
             Part("precision", lambda answer, *inputs: answer(*inputs)[0]),
             Part("recall", lambda answer, *inputs: answer(*inputs)[1]),

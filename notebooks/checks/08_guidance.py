@@ -1,6 +1,5 @@
 """The checks of `08_guidance.ipynb`: inputs, known mistakes and hints."""
 
-from collections.abc import Callable
 from typing import Any
 from unittest.mock import Mock
 
@@ -18,83 +17,110 @@ solved = solutions_for(__file__)
 WARM_UPS = ["drop_labels", "guided_variance", "on_arc", "inpainted_noise"]
 
 
-def _labels_and_chances(g: Generator) -> tuple[Tensor, ...]:
-    count, classes = in_turn(g, (200, 10), (7, 2), (50, 1000))
-    chance = (torch.randperm(count, generator=g) + uniform(0, 1, g, count)) / count  # on both sides
-    return torch.randperm(count, generator=g) % classes, chance, stratified(0.03, 0.95, g)
+def drop_labels_inputs(g: Generator) -> tuple[Tensor, ...]:
+    """The random numbers cover [0, 1] evenly, so that some lie on each side of the rate."""
+    n, classes = in_turn(g, (200, 10), (7, 2), (50, 1000))
+    numbers = (torch.randperm(n, generator=g) + uniform(0, 1, g, n)) / n
+    labels = torch.randperm(n, generator=g) % classes
+    return labels, numbers, stratified(0.03, 0.95, g)
 
 
-def _variances(g: Generator) -> tuple[Tensor, ...]:
+def number_equal_to_the_rate(g: Generator) -> tuple[Tensor, ...]:
+    return torch.tensor([3, 4, 5]), torch.tensor([0.25, 0.5, 0.75]), torch.tensor(0.5)
+
+
+def variances_and_scale(g: Generator) -> tuple[Tensor, ...]:
     size = in_turn(g, 1, 0.02, 10)
     return size * uniform(0.2, 0.6, g), size * uniform(1.5, 3, g), stratified(0.2, 8, g)
 
 
-def _half_known(g: Generator) -> tuple[Tensor, ...]:
+def inpainted_noise_inputs(g: Generator) -> tuple[Tensor, ...]:
+    """Half of the pixels are kept. Some known pixels are 0, so a 0 cannot serve as the mask."""
     x, guess, known = random_images(g, 3)
+    known = known * (known.abs() > 0.5)
     height, width = x.shape[2:]
     keep = torch.randperm(height * width, generator=g).view(height, width) % 2 == 0
-    return x, guess, known * (known.abs() > 0.5), keep.expand_as(x).clone(), *alpha_sigma(g)
+    return x, guess, known, keep.expand_as(x).clone(), *alpha_sigma(g)
 
 
-def _with_either_mask(
-    answer: Answer, x: Tensor, guess: Tensor, known: Tensor, *rest: Tensor
-) -> object:
-    """The lesson leaves open whether the mask has the shape of the batch, or of one channel."""
-    keep, alpha, sigma = rest
+def with_either_mask_shape(
+    answer: Answer, x: Tensor, guess: Tensor, known: Tensor, keep: Tensor, *level: Tensor
+) -> Any:
+    """The handout does not say whether the mask has the shape of the batch, or of one channel."""
     try:
-        return answer(x, guess, known, keep, alpha, sigma)
+        return answer(x, guess, known, keep, *level)
     except IndexError:
-        return answer(x, guess, known, keep[0, 0], alpha, sigma)
+        return answer(x, guess, known, keep[0, 0], *level)
 
 
-Guess = Callable[..., Tensor]
-
-
-def _guess(x: Tensor, t: int, label: Tensor) -> Tensor:
+def toy_guess(x: Tensor, t: int, label: Tensor) -> Tensor:
+    """Stand in for a conditional denoiser. Each of its three arguments changes the result."""
     return 0.4 * x + (label.view(-1, 1, 1, 1) + t / 300).sin()
 
 
-def _guiding(g: Generator) -> tuple[Any, ...]:
+def guidance_inputs(g: Generator) -> tuple[Any, ...]:
     (x,) = random_images(g, 1)
     return x, torch.arange(len(x)), in_turn(g, 1.6, 0, 1, 3, 0.5, 7)
 
 
-def _in_a_window(answer: Answer, x: Tensor, label: Tensor, scale: float) -> Tensor:
-    guided = answer(_guess, scale, 700, 200)
+def guesses_around_the_window(answer: Answer, x: Tensor, label: Tensor, scale: float) -> Tensor:
+    guided = answer(toy_guess, scale, 700, 200)
     return torch.stack([guided(x, t, label) for t in (701, 700, 450, 200, 199)])
 
 
-def _wastes_nothing(answer: Answer, x: Tensor, label: Tensor, scale: float) -> bool:
-    spy = Mock(wraps=_guess)
-    answer(spy, 1)(x, 500, label)
-    answer(spy, 2, 700, 200)(x, 100, label)
-    return sum(len(call.args[0]) for call in spy.call_args_list) == 2 * len(x)
+def guesses_once_when_unguided(answer: Answer, x: Tensor, label: Tensor, scale: float) -> bool:
+    """One guess for each item is enough at a scale of 1, and outside the window."""
+    guess = Mock(wraps=toy_guess)
+    answer(guess, 1)(x, 500, label)
+    answer(guess, 2, 700, 200)(x, 100, label)
+    return sum(len(call.args[0]) for call in guess.call_args_list) == 2 * len(x)
 
 
-def _neighbour(x: Tensor, t: int) -> Tensor:
-    """Each of two pixels is guessed mostly from the other."""
+def calls_the_denoiser_once(answer: Answer, x: Tensor, label: Tensor, scale: float) -> bool:
+    guess = Mock(wraps=toy_guess)
+    answer(guess, x, 5, label)
+    return guess.call_count == 1
+
+
+def two_pixel_guess(x: Tensor, t: int) -> Tensor:
+    """Stand in for a denoiser of two pixels, which predicts each mostly from the other."""
     return (0.8 * x.flip(1) + 0.3 * x) * (1 - int(t) / 12)
 
 
-def _hole(g: Generator) -> tuple[Any, ...]:
-    known, keep = torch.tensor([2.0, -3.0]).repeat(20_000, 1), torch.tensor([True, False])
-    alpha_bar = (1 - uniform(0.1, 0.3, g, 10)).cumprod(0)
-    return _neighbour, known, keep, alpha_bar, in_turn(g, [8, 4, 1], [6, 3])
+def alpha_bar_and_times(g: Generator) -> tuple[Tensor, list[int]]:
+    return (1 - uniform(0.1, 0.3, g, 10)).cumprod(0), in_turn(g, [8, 4, 1], [6, 3])
 
 
-def _filled(repeats: int) -> Answer:
+def inversion_inputs(g: Generator) -> tuple[Any, ...]:
+    return two_pixel_guess, torch.randn(3, 2, generator=g), *alpha_bar_and_times(g)
+
+
+def inpainting_inputs(g: Generator) -> tuple[Any, ...]:
+    """Return many copies of a picture of two pixels. The first is kept, and the second is not."""
+    known = torch.tensor([2.0, -3.0]).repeat(20_000, 1)
+    keep = torch.tensor([True, False])
+    return two_pixel_guess, known, keep, *alpha_bar_and_times(g)
+
+
+def kept_pixels(answer: Answer, *inputs: Any) -> Tensor:
+    repeats = 1
+    return answer(*inputs, repeats)[:5, 0]
+
+
+def filled_pixels(repeats: int) -> Answer:
     return lambda answer, *inputs: answer(*inputs, repeats)[:, 1:]
 
 
-def _times_asked(answer: Answer, guess: Guess, *rest: Any) -> Tensor:
-    answer(spy := Mock(wraps=guess), *rest)
-    return torch.tensor([int(call.args[1]) for call in spy.call_args_list])
+def times_of_the_calls(answer: Answer, guess: Answer, *rest: Any) -> Tensor:
+    recording_guess, repeats = Mock(wraps=guess), 2
+    answer(recording_guess, *rest, repeats)
+    return torch.tensor([int(call.args[1]) for call in recording_guess.call_args_list])
 
 
 EXERCISES = [
     Exercise(
         solved.drop_labels,
-        inputs=_labels_and_chances,
+        inputs=drop_labels_inputs,
         mistakes={
             "This keeps a share `rate` of the labels. That is the share to hide.": (
                 lambda labels, chance, rate: torch.where(chance < rate, labels, -1)
@@ -106,21 +132,31 @@ EXERCISES = [
                 lambda labels, chance, rate: labels[chance >= rate]
             ),
         },
-        hints=["Which labels go is chance < rate.", "torch.where(condition, -1, labels) picks."],
+        hints=[
+            "The labels to hide are those with `chance < rate`.",
+            "torch.where(condition, -1, labels) picks.",
+        ],
+        edge_cases={
+            "A number that equals `rate` is not below it, so its label stays.": (
+                number_equal_to_the_rate
+            ),
+        },
     ),
     Exercise(
         solved.guided_variance,
-        inputs=_variances,
+        inputs=variances_and_scale,
         mistakes={
-            "This is one over the variance.": (lambda c, a, w: w / c + (1 - w) / a),
+            "This is one over the variance.": (
+                lambda of_class, of_all, scale: scale / of_class + (1 - scale) / of_all
+            ),
             "This mixes the variances. It is their reciprocals that add.": (
-                lambda c, a, w: w * c + (1 - w) * a
+                lambda of_class, of_all, scale: scale * of_class + (1 - scale) * of_all
             ),
             "This counts the scale from 0, as some papers do. Ours is off at 1.": (
-                lambda c, a, w: 1 / ((1 + w) / c - w / a)
+                lambda of_class, of_all, scale: 1 / ((1 + scale) / of_class - scale / of_all)
             ),
             "This is the class's density to a power. The density of all is missing.": (
-                lambda c, a, w: c / w
+                lambda of_class, of_all, scale: of_class / scale
             ),
         },
         hints=[
@@ -130,11 +166,15 @@ EXERCISES = [
     ),
     Exercise(
         solved.GuidedGuess,
-        inputs=_guiding,
+        inputs=guidance_inputs,
         parts=[
-            Part("guides", lambda f, x, label, scale: f(_guess, scale)(x, 500, label), weight=2),
-            Part("only from time `first` to time `last`", _in_a_window),
-            Part("makes no second guess that it does not need", _wastes_nothing),
+            Part(
+                "guides",
+                lambda answer, x, label, scale: answer(toy_guess, scale)(x, 500, label),
+                weight=2,
+            ),
+            Part("only from time `first` to time `last`", guesses_around_the_window),
+            Part("makes no second guess that it does not need", guesses_once_when_unguided),
         ],
         mistakes=mutations(
             solved.GuidedGuess,
@@ -163,19 +203,21 @@ EXERCISES = [
     ),
     Exercise(
         solved.mended_pair,
-        inputs=_guiding,
+        inputs=guidance_inputs,
         parts=[
-            Part("the guess with the label", lambda f, x, label, _: f(_guess, x, 5, label)[0]),
-            Part("the guess without", lambda f, x, label, _: f(_guess, x, 5, label)[1]),
             Part(
-                "from one call",
-                lambda f, x, label, _: len(_times_asked(f, _guess, x, 5, label)) == 1,
+                "the guess with the label",
+                lambda answer, x, label, _: answer(toy_guess, x, 5, label)[0],
             ),
+            Part(
+                "the guess without", lambda answer, x, label, _: answer(toy_guess, x, 5, label)[1]
+            ),
+            Part("from one call", calls_the_denoiser_once),
         ],
         mistakes=mutations(
             solved.mended_pair,
             {
-                "This is the colleague's fault still. Print the labels that `guess` is given.": (
+                "This still has the colleague's fault. Print the labels that `guess` is given.": (
                     "torch.cat([label, torch.full_like(label, -1)])",
                     "torch.stack([label, torch.full_like(label, -1)], dim=1).flatten()",
                 ),
@@ -185,11 +227,14 @@ EXERCISES = [
     ),
     Exercise(
         solved.inversion_loop,
-        inputs=lambda g: (_neighbour, torch.randn(3, 2, generator=g), *_hole(g)[3:]),
+        inputs=inversion_inputs,
         mistakes=mutations(
             solved.inversion_loop,
             {
-                "It walks down the times. Start from the last, and go up.": ("reversed(", "("),
+                "It goes down through the times. Start from the last, and go up.": (
+                    "reversed(",
+                    "(",
+                ),
                 "The guess is made at the next time. x is still at this one.": (
                     "x, now",
                     "x, then",
@@ -231,22 +276,24 @@ EXERCISES = [
     ),
     Exercise(
         solved.inpainted_noise,
-        inputs=_half_known,
-        observe=_with_either_mask,
+        inputs=inpainted_noise_inputs,
+        observe=with_either_mask_shape,
         mistakes={
             "This is the corrected picture. Go on to the noise that it implies.": (
-                lambda x, guess, known, keep, a, s: torch.where(keep, known, guess)
+                lambda x, guess, known, keep, alpha, sigma: torch.where(keep, known, guess)
             ),
             "The mask is the wrong way round: where `keep` is true, use `known`.": (
-                lambda x, guess, known, keep, a, s: solved.inpainted_noise(
-                    x, known, guess, keep, a, s
+                lambda x, guess, known, keep, alpha, sigma: solved.inpainted_noise(
+                    x, known, guess, keep, alpha, sigma
                 )
             ),
             "The known pixels are never used.": (
-                lambda x, guess, known, keep, a, s: (x - a * guess) / s
+                lambda x, guess, known, keep, alpha, sigma: (x - alpha * guess) / sigma
             ),
             "This is sigma times the noise. Divide by sigma.": (
-                lambda x, guess, known, keep, a, s: x - a * torch.where(keep, known, guess)
+                lambda x, guess, known, keep, alpha, sigma: (
+                    x - alpha * torch.where(keep, known, guess)
+                )
             ),
         },
         hints=[
@@ -256,16 +303,18 @@ EXERCISES = [
     ),
     Exercise(
         solved.inpainting_loop,
-        inputs=_hole,
+        inputs=inpainting_inputs,
         cases=2,
         parts=[
-            Part("ends with the known pixels", lambda answer, *x: answer(*x, 1)[:5, 0]),
-            Part("fills the hole, with no repeats", _filled(0), SameDistribution(), weight=2),
-            Part("and with two", _filled(2), SameDistribution()),
+            Part("ends with the known pixels", kept_pixels),
             Part(
-                "guesses once for each repeat, and once for each step",
-                lambda *x: _times_asked(*x, 2),
+                "fills the hole, with no repeats",
+                filled_pixels(repeats=0),
+                SameDistribution(),
+                weight=2,
             ),
+            Part("and with two", filled_pixels(repeats=2), SameDistribution()),
+            Part("guesses once for each repeat, and once for each step", times_of_the_calls),
         ],
         mistakes=mutations(
             solved.inpainting_loop,

@@ -17,66 +17,83 @@ solved = solutions_for(__file__)
 WARM_UPS = ["flow_loss", "euler_step", "skip_weight"]
 
 
-def _error(output: Tensor, target: Tensor) -> Tensor:
+def mean_squared_error(output: Tensor, target: Tensor) -> Tensor:
     return ((output - target) ** 2).mean()
 
 
-Field = Callable[[Tensor, Tensor], Tensor]
+def flow_loss_at_time_zero(g: Generator) -> tuple[Any, ...]:
+    return small_network(g), *random_images(g), torch.tensor(0.0)
 
 
-class _Line(nn.Module):
-    """It can learn only the mean velocity. It keeps what it is shown."""
+def euler_step_inputs(g: Generator) -> tuple[Tensor, ...]:
+    x, velocity = random_images(g)
+    now = stratified(0.1, 1, g)
+    return x, velocity, now, now * in_turn(g, 0.3, 0, 0.9)
+
+
+def require_a_time_for_each_point(x: Tensor, t: Tensor) -> None:
+    if t.shape != (len(x), 1):
+        raise ValueError(f"t should have shape {(len(x), 1)}, but it has {tuple(t.shape)}")
+
+
+class RecordingNetwork(nn.Module):
+    """Predicts one learned velocity everywhere, and records the inputs that it gets."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.shift = nn.Parameter(torch.zeros(2))
-        self.seen: list[Tensor] = []
+        self.velocity = nn.Parameter(torch.zeros(2))
+        self.inputs: list[Tensor] = []
 
     def forward(self, x: Tensor, t: Tensor) -> Tensor:
-        if t.shape != (len(x), 1):
-            raise ValueError(f"t should have shape {(len(x), 1)}, but it has {(*t.shape,)}")
-        self.seen.append(torch.cat([x, t, t.roll(1)], dim=1).detach())
-        return self.shift.expand_as(x)
+        require_a_time_for_each_point(x, t)
+        # The next point's time is recorded too, which shows whether the times are independent.
+        self.inputs.append(torch.cat([x, t, t.roll(1)], dim=1).detach())
+        return self.velocity.expand_as(x)
 
 
-def _points(g: Generator) -> tuple[Any, ...]:
-    return _Line(), torch.tensor([2.0, -1.0]) + 0.3 * torch.randn(500, 2, generator=g)
+def train_flow_inputs(g: Generator) -> tuple[RecordingNetwork, Tensor]:
+    return RecordingNetwork(), torch.tensor([2.0, -1.0]) + 0.3 * torch.randn(500, 2, generator=g)
 
 
-def _trained(answer: Answer, network: _Line, data: Tensor, steps: int, pair: Field) -> list[Any]:
-    return [*answer(network, data, steps, pair)]
+def keep_the_pairs(eps: Tensor, x0: Tensor) -> Tensor:
+    return x0
 
 
-def _shown(pair: Field) -> Answer:
-    def shown(answer: Answer, network: _Line, data: Tensor) -> Tensor:
-        _trained(answer, network, data, 30, pair)
-        return torch.cat(network.seen)
-
-    return shown
+def yields_each_loss(answer: Answer, network: RecordingNetwork, data: Tensor) -> dict[str, bool]:
+    losses = list(answer(network, data, 3, keep_the_pairs))
+    are_floats = len(losses) == 3 and all(isinstance(loss, float) for loss in losses)
+    return {"a float for each step": are_floats, "of the right size": bool(2.9 < losses[0] < 4.3)}
 
 
-def _travelled(answer: Answer, network: _Line, data: Tensor) -> dict[str, Tensor]:
-    """Toward data so far away, each of Adam's steps is as long as its rate."""
-    _trained(answer, network, data + 300, 40, lambda eps, x0: x0)
-    return {"the mean rate, in thousandths": -1000 * network.shift.detach().mean() / 40}
+def what_the_network_gets(pair: Callable[[Tensor, Tensor], Tensor]) -> Answer:
+    def observe(answer: Answer, network: RecordingNetwork, data: Tensor) -> Tensor:
+        list(answer(network, data, 30, pair))
+        return torch.cat(network.inputs)
+
+    return observe
 
 
-def _yields_floats(answer: Answer, network: _Line, data: Tensor) -> dict[str, bool]:
-    losses = _trained(answer, network, data, 3, lambda eps, x0: x0)
-    floats = len(losses) == 3 and all(isinstance(each, float) for each in losses)
-    return {"a float for each step": floats, "of the right size": bool(2.9 < losses[0] < 4.3)}
+def mean_learning_rate(
+    answer: Answer, network: RecordingNetwork, data: Tensor
+) -> dict[str, Tensor]:
+    """Train on data so far away that each of Adam's steps is as long as its learning rate."""
+    steps = 40
+    list(answer(network, data + 300, steps, keep_the_pairs))
+    mean_step = -network.velocity.detach().mean() / steps
+    return {"the mean learning rate, in thousandths": 1000 * mean_step}
 
 
-def _field(x: Tensor, t: Tensor) -> Tensor:
-    if t.shape != (len(x), 1):
-        raise ValueError(f"t should have shape {(len(x), 1)}, but it has {(*t.shape,)}")
+def toy_velocity(x: Tensor, t: Tensor) -> Tensor:
+    """Stand in for a network that predicts the velocity. Both arguments change the result."""
+    require_a_time_for_each_point(x, t)
     return (x + 2 * t).sin() + t * x
 
 
-def _clouds(g: Generator) -> tuple[Any, ...]:
+def transport_plan_inputs(g: Generator) -> tuple[Any, ...]:
     eps, x0 = torch.randn(2, in_turn(g, 5, 8), 2, generator=g)
-    far = in_turn(g, 0, 0, 8)  # where every chance would underflow
-    return eps, x0 + far, in_turn(g, 0.5, 2.0, 0.8), in_turn(g, 1, 2, 3, 6, 1, 2)
+    offset = in_turn(g, 0, 0, 8)  # at 8, every probability would underflow
+    blur, rounds = in_turn(g, 0.5, 2.0, 0.8), in_turn(g, 1, 2, 3, 6, 1, 2)
+    return eps, x0 + offset, blur, rounds
 
 
 EXERCISES = [
@@ -87,55 +104,64 @@ EXERCISES = [
         any_device=True,
         mistakes={
             "The velocity's sign is wrong. As t grows, x moves from x0 toward eps.": (
-                lambda f, x0, eps, t: _error(f(x0.lerp(eps, t)), x0 - eps)
+                lambda network, x0, eps, t: mean_squared_error(network(x0.lerp(eps, t)), x0 - eps)
             ),
             "This has noise at t = 0, as some papers do. Ours has data there.": (
-                lambda f, x0, eps, t: solved.flow_loss(f, eps, x0, t)
+                lambda network, x0, eps, t: solved.flow_loss(network, eps, x0, t)
             ),
             "The mixture is the wrong way round: at t = 0 it should be x0.": (
-                lambda f, x0, eps, t: solved.flow_loss(f, x0, eps, 1 - t)
+                lambda network, x0, eps, t: solved.flow_loss(network, x0, eps, 1 - t)
             ),
             "The target here is the noise alone. The velocity is eps - x0.": (
-                lambda f, x0, eps, t: _error(f(x0.lerp(eps, t)), eps)
+                lambda network, x0, eps, t: mean_squared_error(network(x0.lerp(eps, t)), eps)
             ),
             "This sums the errors. Take their mean.": (
-                lambda f, x0, eps, t: solved.flow_loss(f, x0, eps, t) * x0.numel()
+                lambda network, x0, eps, t: solved.flow_loss(network, x0, eps, t) * x0.numel()
             ),
         },
         hints=[
             "Make x = (1 - t) * x0 + t * eps, and differentiate it with respect to t.",
             "The target is eps - x0. Take the mean squared difference from network(x).",
         ],
+        edge_cases={
+            "This fails at t = 0. The target is eps - x0, which needs no division.": (
+                flow_loss_at_time_zero
+            ),
+        },
     ),
     Exercise(
         solved.euler_step,
-        inputs=lambda g: (
-            *random_images(g),
-            now := stratified(0.1, 1, g),
-            now * in_turn(g, 0.3, 0, 0.9),
-        ),
+        inputs=euler_step_inputs,
         mistakes={
-            "This walks toward the noise. The step in time, then - now, is negative.": (
-                lambda x, u, now, then: x + (now - then) * u
+            "This moves toward the noise. The step in time, then - now, is negative.": (
+                lambda x, velocity, now, then: x + (now - then) * velocity
             ),
             "This jumps all the way to t = 0. Go only as far as `then`.": (
-                lambda x, u, now, then: x - now * u
+                lambda x, velocity, now, then: x - now * velocity
             ),
-            "This is only the move. Add it to x.": lambda x, u, now, then: (then - now) * u,
+            "This is only the move. Add it to x.": (
+                lambda x, velocity, now, then: (then - now) * velocity
+            ),
         },
         hints=["Distance is velocity times time.", "The time that passes is then - now."],
     ),
     Exercise(
         solved.train_flow,
-        inputs=_points,
+        inputs=train_flow_inputs,
         cases=1,
         parts=[
-            Part("yields each step's loss", _yields_floats),
-            Part("shows the right x and t", _shown(lambda eps, x0: x0), SameDistribution()),
-            Part("uses `pair`", _shown(lambda eps, x0: x0 + 2 * eps), SameDistribution()),
+            Part("yields each step's loss", yields_each_loss),
+            Part(
+                "shows the right x and t", what_the_network_gets(keep_the_pairs), SameDistribution()
+            ),
+            Part(
+                "uses `pair`",
+                what_the_network_gets(lambda eps, x0: x0 + 2 * eps),
+                SameDistribution(),
+            ),
             Part(
                 "steps downhill, at a falling rate",
-                _travelled,
+                mean_learning_rate,
                 Threshold(at_least=4.7, at_most=5.4),
                 2,
             ),
@@ -146,20 +172,20 @@ EXERCISES = [
                 "`pair` is not used.": ("pair(eps, x0)\n", "x0\n"),
                 "It yields tensors. Yield loss.item().": ("loss.item()", "loss"),
                 "`pair` takes the noise first.": ("pair(eps, x0)\n", "pair(x0, eps)\n"),
-                "The rate never falls.": (" * (1 - step / steps)", ""),
+                "The learning rate never falls.": (" * (1 - step / steps)", ""),
                 "The weights never move.": ("optimiser.step()", "pass"),
             },
         ),
         hints=[
             "`yield` in place of `return` makes a function that pauses after each step.",
             "flow_loss wants a network of x alone: give it `lambda x: network(x, t)`.",
-            'Set the rate with optimiser.param_groups[0]["lr"] = ...',
+            'Set the learning rate with optimiser.param_groups[0]["lr"] = ...',
         ],
     ),
     Exercise(
         solved.follow_flow,
         inputs=lambda g: (
-            _field,
+            toy_velocity,
             torch.randn(in_turn(g, 3, 5), 2, generator=g),
             in_turn(g, 1, 2, 7),
         ),
@@ -167,7 +193,7 @@ EXERCISES = [
             solved.follow_flow,
             {
                 "Time runs from 0 to 1. The noise is at 1.": ("(1, 0,", "(0, 1,"),
-                "The network is told the time at the end of the step.": ("now.exp", "then.exp"),
+                "The network is given the time at the end of the step.": ("now.exp", "then.exp"),
                 "There is one step too few. `steps` steps have steps + 1 ends.": (
                     "0, steps + 1",
                     "0, steps",
@@ -186,22 +212,26 @@ EXERCISES = [
     ),
     Exercise(
         solved.mended_velocity,
-        inputs=lambda g: (_field, torch.randn(4, 2, generator=g), torch.rand(4, 1, generator=g)),
+        inputs=lambda g: (
+            toy_velocity,
+            torch.randn(4, 2, generator=g),
+            torch.rand(4, 1, generator=g),
+        ),
         mistakes=mutations(
             solved.mended_velocity,
             {
-                "This is the colleague's fault still. Differentiate x(1 - t).": (
+                "This still has the colleague's fault. Differentiate x(1 - t).": (
                     "-theirs",
                     "theirs",
                 ),
-                "The sign is right, but their clock runs the other way too.": ("1 - t", "t"),
+                "The sign is right, but their time runs the other way too.": ("1 - t", "t"),
             },
         ),
         hints=["Their velocity points from noise to data. Which way does ours point?"],
     ),
     Exercise(
         solved.transport_plan,
-        inputs=_clouds,
+        inputs=transport_plan_inputs,
         mistakes=mutations(
             solved.transport_plan,
             {
@@ -231,15 +261,17 @@ EXERCISES = [
         inputs=lambda g: (uniform(-4, 4, g, in_turn(g, 30, 4, 9)).exp(), stratified(0.1, 3, g)),
         mistakes={
             "This is the noise's share of the variance. With no noise the weight must be 1.": (
-                lambda sigma, s: sigma**2 / (s**2 + sigma**2)
+                lambda sigma, spread: sigma**2 / (spread**2 + sigma**2)
             ),
             "This uses standard deviations. It is variances that add.": (
-                lambda sigma, s: s / (s + sigma)
+                lambda sigma, spread: spread / (spread + sigma)
             ),
             "This is the scale of the input, which gives it variance 1.": (
-                lambda sigma, s: (s**2 + sigma**2) ** -0.5
+                lambda sigma, spread: (spread**2 + sigma**2) ** -0.5
             ),
-            "This is the root of the weight.": lambda sigma, s: solved.skip_weight(sigma, s).sqrt(),
+            "This is the root of the weight.": (
+                lambda sigma, spread: solved.skip_weight(sigma, spread).sqrt()
+            ),
         },
         hints=[
             "The error is (1 - c) * x0 - c * sigma * eps. Write down its variance.",

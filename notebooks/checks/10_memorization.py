@@ -15,74 +15,89 @@ solved = solutions_for(__file__)
 WARM_UPS = ["energy", "nearest_other", "is_spurious"]
 
 
-def _table(g: Generator) -> tuple[Tensor]:
-    """Points on a line, near or far apart, and in half of the tables two at one place."""
-    count, gap = in_turn(g, (6, 1), (2, 100), (11, 0.01))
-    places = (gap * uniform(3, 4, g, count)).cumsum(0)
-    places = torch.cat([places, places[: in_turn(g, 1, 0)]])
-    places = places[torch.randperm(len(places), generator=g)]
-    return ((places[:, None] - places).abs(),)
-
-
-def _all_four_cases(g: Generator) -> tuple[Tensor, ...]:
-    """Each distance is well below `near`, just below it, just above it or well above it."""
-    near = in_turn(g, 20, 0.3, 150) * uniform(0.9, 1.1, g)
-    cases, shares = (
-        torch.randperm(in_turn(g, 16, 37), generator=g),
-        torch.tensor([0, 0.995, 1.005, 3]),
-    )
-    return near * shares[cases % 4], near * shares[cases // 4 % 4], near
-
-
-def _in_or_beside_a_cloud(g: Generator) -> tuple[Tensor, ...]:
-    """So that the energy is well above or well below 0, where rounding would count for much."""
-    count, d = in_turn(g, (5, 2), (9, 1), (1, 3), (20, 2), (3, 7), (6, 3))
-    away, sigma = in_turn(g, (2, 0.57), (0, 2))
-    x, points = away + uniform(-0.3, 0.3, g, d), uniform(-0.5, 0.5, g, count, d)
+def energy_inputs(g: Generator) -> tuple[Tensor, ...]:
+    """Put x among the points or far from them. Near an energy of 0, rounding would matter."""
+    n, d = in_turn(g, (5, 2), (9, 1), (1, 3), (20, 2), (3, 7), (6, 3))
+    offset, sigma = in_turn(g, (2, 0.57), (0, 2))
+    x = offset + uniform(-0.3, 0.3, g, d)
+    points = uniform(-0.5, 0.5, g, n, d)
     return x, points, sigma * uniform(0.97, 1.03, g)
 
 
-def _sets(g: Generator) -> tuple[Any, ...]:
+def exact_denoiser_inputs(g: Generator) -> tuple[Any, ...]:
+    """In the last case x is far from the training set, so that a plain exponential underflows."""
     shape = in_turn(g, (2,), (1, 3, 2), (2, 2, 2))
-    x, training = (torch.randn(n, *shape, generator=g) for n in (in_turn(g, 4, 1), 6))
-    return x + in_turn(g, *[0] * 5, 30), training, float(stratified(0.6, 2, g))
+    x = torch.randn(in_turn(g, 4, 1), *shape, generator=g)
+    training = torch.randn(6, *shape, generator=g)
+    offset = in_turn(g, 0, 0, 0, 0, 0, 30)
+    return x + offset, training, float(stratified(0.6, 2, g))
 
 
-def _rolling(g: Generator) -> tuple[Any, ...]:
-    """Points roll to whole numbers. With no rounds, a row of near ones tests the keeping alone."""
-    row = torch.tensor([0, 0.008, 0.016, 0.06])[:, None] * torch.tensor([0.6, 0.8])
-    x = torch.cat([row, 1.2 * torch.randn(9, 2, generator=g)])
-    return lambda x: x.lerp(x.round(), 0.8), x, in_turn(g, 6, 0, 7)
+def toward_whole_numbers(x: Tensor) -> Tensor:
+    """Stand in for a denoiser whose fixed points are the whole numbers."""
+    return x.lerp(x.round(), 0.8)
 
 
-def _three_kinds(g: Generator) -> tuple[Any, ...]:
-    """Flat pictures, whose distances are the gaps between their grey levels."""
+def valley_bottoms_inputs(g: Generator) -> tuple[Any, ...]:
+    """With no rounds, four points that are close together test only the removal of duplicates."""
+    close_together = torch.tensor([0, 0.008, 0.016, 0.06])[:, None] * torch.tensor([0.6, 0.8])
+    x = torch.cat([close_together, 1.2 * torch.randn(9, 2, generator=g)])
+    return toward_whole_numbers, x, in_turn(g, 6, 0, 7)
+
+
+def distance_matrix(g: Generator) -> tuple[Tensor]:
+    """Return the distances between points on a line. In half of the cases, two points coincide."""
+    n, gap = in_turn(g, (6, 1), (2, 100), (11, 0.01))
+    positions = (gap * uniform(3, 4, g, n)).cumsum(0)
+    duplicates = positions[: in_turn(g, 1, 0)]
+    positions = torch.cat([positions, duplicates])
+    positions = positions[torch.randperm(len(positions), generator=g)]
+    return ((positions[:, None] - positions).abs(),)
+
+
+def distances_around_near(g: Generator) -> tuple[Tensor, ...]:
+    """Each distance is well below `near`, just below it, just above it or well above it."""
+    near = in_turn(g, 20, 0.3, 150) * uniform(0.9, 1.1, g)
+    cases = torch.randperm(in_turn(g, 16, 37), generator=g)
+    factors = torch.tensor([0, 0.995, 1.005, 3])
+    return near * factors[cases % 4], near * factors[cases // 4 % 4], near
+
+
+def distances_equal_to_near(g: Generator) -> tuple[Tensor, ...]:
+    return torch.tensor([20.0, 40.0]), torch.tensor([10.0, 20.0]), torch.tensor(20.0)
+
+
+def samples_of_three_kinds(g: Generator) -> tuple[Any, ...]:
+    """Return flat pictures, whose distances are the differences between their grey levels."""
     shape, near = in_turn(g, (1, 2, 2), (3, 4, 2)), in_turn(g, 10, 14, 7)
     levels = near * torch.tensor([0.2, 0.9, 1.6, 3, 3.8, 5.1, 7.3, 7.3, 9.4, 12, 0, 6.25, 9])
-    flat = (levels / 127.5 - 1).view(-1, 1, 1, 1).repeat(1, *shape)
-    return flat[torch.randperm(10, generator=g)], flat[10 + torch.randperm(3, generator=g)], near
+    pictures = (levels / 127.5 - 1).view(-1, 1, 1, 1).repeat(1, *shape)
+    samples = pictures[torch.randperm(10, generator=g)]
+    training = pictures[10 + torch.randperm(3, generator=g)]
+    return samples, training, near
 
 
-def _entry(name: str) -> Part:
-    return Part(f"`{name}`", lambda answer, *inputs: answer(*inputs)[name])
+def part_for_key(key: str) -> Part:
+    """Return a part that compares one entry of the dict that the answer returns."""
+    return Part(f"`{key}`", lambda answer, *inputs: answer(*inputs)[key])
 
 
 EXERCISES = [
     Exercise(
         solved.energy,
-        inputs=_in_or_beside_a_cloud,
+        inputs=energy_inputs,
         mistakes={
             "The sign is wrong: the energy is low where the density is high.": (
-                lambda x, points, s: -solved.energy(x, points, s)
+                lambda x, points, sigma: -solved.energy(x, points, sigma)
             ),
             "This is minus the log of the sum. The factor sigma**2 is missing.": (
-                lambda x, points, s: solved.energy(x, points, s) / s**2
+                lambda x, points, sigma: solved.energy(x, points, sigma) / sigma**2
             ),
-            "This sums the logarithms, which makes one well. Sum first, and then take the log.": (
-                lambda x, points, s: (x - points).square().sum() / 2
+            "This sums the logarithms, which gives one minimum. Sum first, then take the log.": (
+                lambda x, points, sigma: (x - points).square().sum() / 2
             ),
             "The 2 under the squared distance is missing.": (
-                lambda x, points, s: 2 * solved.energy(x, points, s / 2**0.5)
+                lambda x, points, sigma: 2 * solved.energy(x, points, sigma / 2**0.5)
             ),
         },
         hints=[
@@ -92,7 +107,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.exact_denoiser,
-        inputs=_sets,
+        inputs=exact_denoiser_inputs,
         mistakes=mutations(
             solved.exact_denoiser,
             {
@@ -110,12 +125,12 @@ EXERCISES = [
         ),
         hints=[
             "Flatten both sets to rows. torch.cdist then gives a table of distances.",
-            "A softmax turns each row of the table into chances. Multiply by the training rows.",
+            "A softmax turns each row into probabilities. Multiply by the training rows.",
         ],
     ),
     Exercise(
         solved.valley_bottoms,
-        inputs=_rolling,
+        inputs=valley_bottoms_inputs,
         mistakes=mutations(
             solved.valley_bottoms,
             {
@@ -160,19 +175,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.nearest_other,
-        inputs=_table,
+        inputs=distance_matrix,
         mistakes={
             "Every sample finds itself, at distance 0. Rule out the diagonal.": (
-                lambda d: d.min(dim=1).values
+                lambda distances: distances.min(dim=1).values
             ),
-            "This rules out every 0, and so misses exact twins. Rule out only the diagonal.": (
-                lambda d: d.masked_fill(d == 0, torch.inf).min(dim=1).values
+            "This rules out every 0, and so misses exact duplicates. Rule out only the diagonal.": (
+                lambda distances: distances.masked_fill(distances == 0, torch.inf).min(dim=1).values
             ),
             "The diagonal is raised too little, so a sample that is far from all finds itself.": (
-                lambda d: (d + torch.eye(len(d))).min(dim=1).values
+                lambda distances: (distances + torch.eye(len(distances))).min(dim=1).values
             ),
             "This is one number for the whole set. Give one for each sample.": (
-                lambda d: solved.nearest_other(d).min()
+                lambda distances: solved.nearest_other(distances).min()
             ),
         },
         hints=[
@@ -182,30 +197,35 @@ EXERCISES = [
     ),
     Exercise(
         solved.is_spurious,
-        inputs=_all_four_cases,
+        inputs=distances_around_near,
         mistakes={
             "Copies of one training picture are near each other too. Leave those out.": (
-                lambda train, sample, near: sample < near
+                lambda to_training, to_sample, near: to_sample < near
             ),
             "These are the new samples, which are near nothing.": (
-                lambda train, sample, near: (train >= near) & (sample >= near)
+                lambda to_training, to_sample, near: (to_training >= near) & (to_sample >= near)
             ),
             "This takes all that are not memorised, the new ones among them.": (
-                lambda train, sample, near: train >= near
+                lambda to_training, to_sample, near: to_training >= near
             ),
             "Either condition is enough here. Both must hold.": (
-                lambda train, sample, near: (train >= near) | (sample < near)
+                lambda to_training, to_sample, near: (to_training >= near) | (to_sample < near)
             ),
         },
         hints=[
             "It is far from the training set, and near another sample.",
             "Join two comparisons with &, each in brackets.",
         ],
+        edge_cases={
+            "A distance that equals `near` is not below it, so it does not count as near.": (
+                distances_equal_to_near
+            ),
+        },
     ),
     Exercise(
         solved.sort_samples,
-        inputs=_three_kinds,
-        parts=[*map(_entry, ("memorised", "spurious", "new", "original"))],
+        inputs=samples_of_three_kinds,
+        parts=[part_for_key(key) for key in ("memorised", "spurious", "new", "original")],
         mistakes=mutations(
             solved.sort_samples,
             {
@@ -221,7 +241,7 @@ EXERCISES = [
                     " / these[0].numel() ** 0.5",
                     "",
                 ),
-                "A sample is told from the others by its distance of 0, but an exact twin has that "
+                "This knows a sample from the others by a distance of 0, but a duplicate has that "
                 "too. Use nearest_other.": (
                     "nearest_other(grey_levels(samples, samples))",
                     "(d := grey_levels(samples, samples)).masked_fill(d == 0, torch.inf).amin(1)",
@@ -243,7 +263,7 @@ EXERCISES = [
         mistakes=mutations(
             solved.mended_gap,
             {
-                "This is the colleague's fault still. Subtract two uint8 tensors, and look.": (
+                "This still has the colleague's fault. Subtract two uint8 tensors, and look.": (
                     "(a.float() - b.float())",
                     "(a - b).float()",
                 ),

@@ -1,5 +1,6 @@
 """The checks of `11_latent_diffusion.ipynb`: inputs, known mistakes and hints."""
 
+from collections.abc import Callable
 from typing import Any
 from unittest.mock import Mock
 
@@ -25,13 +26,56 @@ solved = solutions_for(__file__)
 WARM_UPS = ["draw_latent", "gaussian_kl", "for_decoder"]
 
 
-def _encoded(g: Generator) -> tuple[Tensor, Tensor]:
+def mean_and_log_variance(g: Generator) -> tuple[Tensor, Tensor]:
     mean, log_variance = random_images(g)
     return mean.clone().requires_grad_(), (log_variance - in_turn(g, 0, 6)).requires_grad_()
 
 
-class _Toy(nn.Module):
-    """An autoencoder whose every part shows in the result."""
+def encode_and_decode(answer: Answer, x: Tensor) -> tuple[Any, list[Tensor]]:
+    """Return a new VAE, and its mean, log-variance and reconstruction of x."""
+    vae = shaken(answer()).to(x.device)
+    mean, log_variance = vae.encode(x)
+    return vae, [mean, log_variance, vae.decode(mean)]
+
+
+def output_shapes(answer: Answer, x: Tensor) -> list[Tensor]:
+    _, outputs = encode_and_decode(answer, x)
+    return [torch.zeros_like(output) for output in outputs]
+
+
+def is_nonlinear(function: Callable[[Tensor], Tensor], x: Tensor) -> bool:
+    """For a linear function with a bias, f(x) + f(-x) equals 2 f(0)."""
+    return differ(function(4 * x) + function(-4 * x), 2 * function(0 * x))
+
+
+def both_halves_are_nonlinear(answer: Answer, x: Tensor) -> bool:
+    vae, _ = encode_and_decode(answer, x)
+    latent = x[:, 0, :14, :7].view(-1, 2, 7, 7)
+    return is_nonlinear(lambda x: vae.encode(x)[0], x) and is_nonlinear(vae.decode, latent)
+
+
+def mean_is_not_log_variance(answer: Answer, x: Tensor) -> bool:
+    _, (mean, log_variance, _) = encode_and_decode(answer, x)
+    return differ(mean, log_variance)
+
+
+def outputs_can_be_negative(answer: Answer, x: Tensor) -> bool:
+    """With large weights, some of each half's output must be well below zero."""
+    vae, _ = encode_and_decode(answer, x)
+    for weights in vae.parameters():
+        weights.data.normal_(0, 0.3)
+    mean, log_variance = vae.encode(x)
+    outputs = torch.cat([mean, log_variance]), vae.decode(mean)
+    return all(output.min() < -0.5 for output in outputs)
+
+
+def uses_every_layer(answer: Answer, x: Tensor) -> bool:
+    vae, outputs = encode_and_decode(answer, x)
+    return all_learn(vae, torch.cat([output.flatten() for output in outputs]))
+
+
+class ToyVAE(nn.Module):
+    """Stands in for a VAE. Its mean, log-variance and decoder each change the result."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,76 +89,69 @@ class _Toy(nn.Module):
         return interpolate(latent / self.gain / 3 + latent.cos(), scale_factor=2)
 
 
-def _toy(g: Generator) -> tuple[Any, ...]:
+def vae_inputs(g: Generator) -> tuple[ToyVAE, Tensor, Tensor, float]:
+    """Return a VAE, pictures, noise in the shape of their latents, and a weight for the KL term."""
     n = in_turn(g, 3, 2, 4)
-    x, noise = (torch.randn(n, 2, side, side, generator=g) for side in (4, 2))
-    return _Toy(), x, noise, in_turn(g, 0.3, 2.0)
+    x = torch.randn(n, 2, 4, 4, generator=g)
+    noise = torch.randn(n, 2, 2, 2, generator=g)
+    return ToyVAE(), x, noise, in_turn(g, 0.3, 2.0)
 
 
-def _both_ways(answer: Answer, x: Tensor) -> tuple[Any, list[Tensor]]:
-    mean, log_variance = (vae := shaken(answer()).to(x.device)).encode(x)
-    return vae, [mean, log_variance, vae.decode(mean)]
+def error_and_penalty(answer: Answer, *inputs: Any) -> tuple[Tensor, Tensor]:
+    terms = answer(*inputs)
+    if not isinstance(terms, dict):
+        raise TypeError('the result should be a dict, as in {"error": ..., "penalty": ...}')
+    return terms["error"], terms["penalty"]
 
 
-def _is_free(answer: Answer, x: Tensor) -> bool:
-    """Large weights can make any result well below zero."""
-    vae, _ = _both_ways(answer, x)
-    for weights in vae.parameters():
-        weights.data.normal_(0, 0.3)
-    mean_now, log_variance_now = vae.encode(x)
-    ends = torch.cat([mean_now, log_variance_now]), vae.decode(mean_now)
-    return all(each.min() < -0.5 for each in ends)
-
-
-def _learns(answer: Answer, x: Tensor) -> bool:
-    vae, results = _both_ways(answer, x)
-    return all_learn(vae, torch.cat([each.flatten() for each in results]))
-
-
-def _bends(answer: Answer, x: Tensor) -> bool:
-    vae, _ = _both_ways(answer, x)
-    ways = (lambda x: vae.encode(x)[0], x), (vae.decode, x[:, 0, :14, :7].view(-1, 2, 7, 7))
-    return all(differ(f(4 * x) + f(-4 * x), 2 * f(0 * x)) for f, x in ways)
-
-
-def _many(x: Tensor) -> Tensor:
-    """So many numbers that a spread is the same whether it divides by n or by n - 1."""
+def many_copies(x: Tensor) -> Tensor:
+    """Repeat x so often that a standard deviation is the same with n and with n - 1."""
     return x.repeat(100, 1, 8, 8)
 
 
-def _has_no_graph(answer: Answer, vae: _Toy, x: Tensor, z: Tensor, _: float) -> bool:
+def encoded(answer: Answer, vae: ToyVAE, x: Tensor, *_: Any) -> Tensor:
+    """Encode other pictures than those that the scaling was measured on."""
+    return answer(vae, many_copies(x)).encode(2 * x[:2] + 1)
+
+
+def decoded(answer: Answer, vae: ToyVAE, x: Tensor, z: Tensor, _: float) -> Tensor:
+    return answer(vae, many_copies(x)).decode(z)
+
+
+def encodes_in_batches(answer: Answer, vae: ToyVAE, x: Tensor, *_: Any) -> bool:
+    space = answer(vae, x)
+    encode = Mock(wraps=vae.encode)
+    vars(vae)["encode"] = encode
+    z = space.encode(x[:1].repeat(1100, 1, 1, 1))
+    return len(z) == 1100 and all(len(call.args[0]) <= 500 for call in encode.call_args_list)
+
+
+def keeps_no_gradients(answer: Answer, vae: ToyVAE, x: Tensor, z: Tensor, _: float) -> bool:
     space = answer(vae, x)
     return not (space.encode(x).requires_grad or space.decode(z).requires_grad)
 
 
-def _in_parts(answer: Answer, vae: _Toy, x: Tensor, *_: Any) -> bool:
-    space = answer(vae, x)
-    vars(vae)["encode"] = spy = Mock(wraps=vae.encode)
-    z = space.encode(x[:1].repeat(1100, 1, 1, 1))
-    return len(z) == 1100 and all(len(call.args[0]) <= 500 for call in spy.call_args_list)
-
-
-def _terms(answer: Answer, *inputs: Any) -> tuple[Tensor, Tensor]:
-    if not isinstance(terms := answer(*inputs), dict):
-        raise TypeError('the result should be a dict, as in {"error": ..., "penalty": ...}')
-    return terms["error"], terms["penalty"]
+def large_latents(g: Generator) -> tuple[ToyVAE, Tensor]:
+    """Return latents that lie far outside [-1, 1]."""
+    vae, _, z, _ = vae_inputs(g)
+    return vae, in_turn(g, 2, 8) * z
 
 
 EXERCISES = [
     Exercise(
         solved.draw_latent,
-        inputs=lambda g: (*_encoded(g), *random_images(g, 1)),
+        inputs=lambda g: (*mean_and_log_variance(g), *random_images(g, 1)),
         differentiable=True,
         any_device=True,
         mistakes={
             "This scales the noise by the variance. Halve the log to get its root.": (
-                lambda m, log_v, z: m + log_v.exp() * z
+                lambda mean, log_variance, noise: mean + log_variance.exp() * noise
             ),
             "This scales the noise by a logarithm. Take its exponential.": (
-                lambda m, log_v, z: m + log_v * z
+                lambda mean, log_variance, noise: mean + log_variance * noise
             ),
             "This halves the variance. It is the logarithm that should be halved.": (
-                lambda m, log_v, z: m + log_v.exp() / 2 * z
+                lambda mean, log_variance, noise: mean + log_variance.exp() / 2 * noise
             ),
         },
         hints=[
@@ -124,19 +161,21 @@ EXERCISES = [
     ),
     Exercise(
         solved.gaussian_kl,
-        inputs=_encoded,
+        inputs=mean_and_log_variance,
         differentiable=True,
         any_device=True,
         mistakes={
             "The sign is wrong: a KL divergence is never negative.": (
-                lambda m, log_v: -solved.gaussian_kl(m, log_v)
+                lambda mean, log_variance: -solved.gaussian_kl(mean, log_variance)
             ),
-            "The half is missing.": lambda m, log_v: 2 * solved.gaussian_kl(m, log_v),
+            "The half is missing.": (
+                lambda mean, log_variance: 2 * solved.gaussian_kl(mean, log_variance)
+            ),
             "This is the mean over the numbers. Independent divergences add up.": (
-                lambda m, log_v: solved.gaussian_kl(m, log_v) / m.numel()
+                lambda mean, log_variance: solved.gaussian_kl(mean, log_variance) / mean.numel()
             ),
             "The - 1 is missing: for a standard normal the answer must be 0.": (
-                lambda m, log_v: solved.gaussian_kl(m, log_v) + m.numel() / 2
+                lambda mean, log_variance: solved.gaussian_kl(mean, log_variance) + mean.numel() / 2
             ),
         },
         hints=[
@@ -152,15 +191,13 @@ EXERCISES = [
         parts=[
             Part(
                 "gives the right shapes",
-                lambda *x: [*map(torch.zeros_like, _both_ways(*x)[1])],
+                output_shapes,
                 weight=2,
             ),
-            Part("has activations in both halves", _bends),
-            Part(
-                "gives a separate mean and log-variance", lambda *x: differ(*_both_ways(*x)[1][:2])
-            ),
-            Part("can go below zero, in both halves", _is_free),
-            Part("uses every layer that it makes", _learns),
+            Part("has activations in both halves", both_halves_are_nonlinear),
+            Part("gives a separate mean and log-variance", mean_is_not_log_variance),
+            Part("can go below zero, in both halves", outputs_can_be_negative),
+            Part("uses every layer that it makes", uses_every_layer),
         ],
         mistakes=mutations(
             solved.SmallVAE,
@@ -179,13 +216,13 @@ EXERCISES = [
     ),
     Exercise(
         solved.vae_losses,
-        inputs=_toy,
-        observe=_terms,
+        inputs=vae_inputs,
+        observe=error_and_penalty,
         differentiable=True,
         mistakes=mutations(
             solved.vae_losses,
             {
-                "The decoder is given the mean. Give it a draw.": (
+                "The decoder is given the mean. Give it a sample of the latent.": (
                     "draw_latent(mean, log_variance, noise)",
                     "mean",
                 ),
@@ -206,12 +243,16 @@ EXERCISES = [
             in_turn(g, 0.18, 4, 1.3) * uniform(1, 1.2, g),
         ),
         mistakes={
-            "This scales again instead of undoing it.": lambda z, shift, k: (z - shift) * k,
-            "The steps are undone in the wrong order. Divide first.": (
-                lambda z, shift, k: (z + shift) / k
+            "This scales again instead of undoing it.": (
+                lambda sample, shift, factor: (sample - shift) * factor
             ),
-            "The shift is never put back.": lambda z, shift, k: z / k,
-            "This multiplies by the factor. To undo it, divide.": lambda z, shift, k: z * k + shift,
+            "The steps are undone in the wrong order. Divide first.": (
+                lambda sample, shift, factor: (sample + shift) / factor
+            ),
+            "The shift is never put back.": lambda sample, shift, factor: sample / factor,
+            "This multiplies by the factor. To undo it, divide.": (
+                lambda sample, shift, factor: sample * factor + shift
+            ),
         },
         hints=[
             "Solve sample = (latent - shift) * factor for the latent.",
@@ -220,20 +261,23 @@ EXERCISES = [
     ),
     Exercise(
         solved.LatentSpace,
-        inputs=_toy,
+        inputs=vae_inputs,
         cases=3,
         parts=[
-            Part("encode", lambda f, vae, x, *_: f(vae, _many(x)).encode(2 * x[:2] + 1), weight=2),
-            Part("decode", lambda f, vae, x, z, _: f(vae, _many(x)).decode(z), weight=2),
-            Part("encodes all of 1,100 pictures, at most 500 at a time", _in_parts),
-            Part("keeps no gradients", _has_no_graph),
+            Part("encode", encoded, weight=2),
+            Part("decode", decoded, weight=2),
+            Part("encodes all of 1,100 pictures, at most 500 at a time", encodes_in_batches),
+            Part("keeps no gradients", keeps_no_gradients),
         ],
         mistakes=mutations(
             solved.LatentSpace,
             {
-                "The factor is the spread. It should be one over that.": ("1 / mean", "mean"),
+                "The factor is the standard deviation. It should be one over that.": (
+                    "1 / mean",
+                    "mean",
+                ),
                 "The factor is one over the variance. Use the standard deviation.": ("std", "var"),
-                "Each batch is scaled by its own mean and spread. Use the measured ones.": (
+                "Each batch is scaled by its own statistics. Use the measured ones.": (
                     "- self.shift) * self.factor",
                     "- means[0].mean()) / means[0].std()",
                 ),
@@ -250,11 +294,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.mended_finish,
-        inputs=lambda g: (_Toy(), in_turn(g, 2, 8) * _toy(g)[2]),
+        inputs=large_latents,
         mistakes=mutations(
             solved.mended_finish,
             {
-                "This is the colleague's fault still. Look at the histogram of the latents.": (
+                "This still has the colleague's fault. Look at the histogram of the latents.": (
                     "(z).clamp(-1, 1)",
                     "(z.clamp(-1, 1))",
                 ),

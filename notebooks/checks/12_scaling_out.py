@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
+from torch.nn.utils import parameters_to_vector
 from torch.optim import SGD
 
 from gentools.course.exercise import Answer, Exercise, Part
@@ -18,29 +19,31 @@ solved = solutions_for(__file__)
 WARM_UPS = ["loss_to_backpropagate", "first_items", "steps_per_epoch"]
 
 
-def _one_share(g: Generator) -> tuple[Tensor, int, int]:
-    shares = (3, 10, 3), (4, 7, 2), (1, 9, 8), (5, 5, 1), (8, 32, 4), (2, 13, 5)
-    count, batch_size, workers = in_turn(g, *shares)
-    return (in_turn(g, 1, 20) * uniform(0.1, 1, g, count)).requires_grad_(), batch_size, workers
+def one_workers_losses(g: Generator) -> tuple[Tensor, int, int]:
+    cases = (3, 10, 3), (4, 7, 2), (1, 9, 8), (5, 5, 1), (8, 32, 4), (2, 13, 5)
+    n, batch_size, workers = in_turn(g, *cases)
+    losses = in_turn(g, 1, 20) * uniform(0.1, 1, g, n)
+    return losses.requires_grad_(), batch_size, workers
 
 
-def _an_epoch(g: Generator) -> tuple[int, ...]:
-    """The steps never come out whole, and may be fewer than one."""
+def items_and_workers(g: Generator) -> tuple[int, int]:
+    """In a third of the cases, each worker's share is less than one item."""
+    workers, remainder = in_turn(g, (5, 3), (2, 1), (7, 4), (1, 0), (4, 0), (11, 6))
+    share = in_turn(g, random_int(3, 60, g), random_int(3, 60, g), 0)
+    return workers * share + remainder, workers
+
+
+def steps_per_epoch_inputs(g: Generator) -> tuple[int, ...]:
+    """The number of steps is never a whole number, and may be less than one."""
     at_once, workers, passes = in_turn(g, (7, 2, 5), (16, 8, 1), (3, 1, 4))
-    return at_once * in_turn(g, random_int(50, 200, g), 1) + 1, at_once, workers, passes
+    items = at_once * in_turn(g, random_int(50, 200, g), 1) + 1
+    return items, at_once, workers, passes
 
 
-def _to_deal(g: Generator) -> tuple[int, int]:
-    workers, left = in_turn(g, (5, 3), (2, 1), (7, 4), (1, 0), (4, 0), (11, 6))
-    return workers * in_turn(g, random_int(3, 60, g), random_int(3, 60, g), 0) + left, workers
-
-
-Send = Callable[[int, Tensor], Tensor]
-
-
-def _round_the_ring(answer: Answer, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """What each worker ends with, and how many numbers it sent."""
-    tensors, sent = [each.clone() for each in rows], torch.zeros(len(rows))
+def run_the_ring(answer: Answer, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the tensor that each worker ends with, and how many numbers it sent."""
+    tensors = [row.clone() for row in rows]
+    sent = torch.zeros(len(rows))
 
     def send(rank: int, piece: Tensor) -> Tensor:
         sent[rank] += piece.numel()
@@ -50,81 +53,99 @@ def _round_the_ring(answer: Answer, rows: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack(tensors), sent
 
 
-def _sends_its_share(answer: Answer, rows: Tensor) -> bool:
-    (workers, n), (_, sent) = rows.shape, _round_the_ring(answer, rows)
+def final_tensors(answer: Answer, rows: Tensor) -> Tensor:
+    tensors, _ = run_the_ring(answer, rows)
+    return tensors
+
+
+def sends_as_much_as_a_ring(answer: Answer, rows: Tensor) -> bool:
+    workers, n = rows.shape
+    _, sent = run_the_ring(answer, rows)
     return bool((sent - 2 * n * (workers - 1) / workers).abs().max() < 2)
 
 
-def _job(g: Generator) -> tuple[Any, ...]:
+def parallel_step_inputs(g: Generator) -> tuple[Any, ...]:
     items, workers = in_turn(g, (7, 2), (8, 3), (5, 1), (6, 4))
     return nn.Linear(3, 2), torch.randn(items, 3, generator=g), workers
 
 
-def _played(answer: Answer, network: nn.Module, batch: Tensor, workers: int) -> dict[str, Any]:
-    """One worker after another, twice: first to learn what each sends, then with the sums."""
+def simulate_workers(
+    answer: Answer, network: nn.Module, batch: Tensor, workers: int
+) -> dict[str, Any]:
+    """Run the workers one after another, twice, in place of running them at the same time.
+
+    The first run records what each gives to all_reduce. The second hands them the sums.
+    """
     sent: list[list[Tensor]] = [[] for _ in range(workers)]
 
-    def work(rank: int, all_reduce: Callable[[Tensor], Any]) -> tuple[Any, ...]:
-        copy, shown = deepcopy(network), []
+    def run_worker(rank: int, all_reduce: Callable[[Tensor], None]) -> tuple[Any, ...]:
+        copy = deepcopy(network)
         for weights in copy.parameters():
-            weights.grad = torch.ones_like(weights)  # left by the step before
+            weights.grad = torch.ones_like(weights)  # as if left by the step before
+        items_used = []
 
         def losses_of(network: nn.Module, items: Tensor) -> Tensor:
-            shown.append(items)
+            items_used.append(items)
             return network(items).square().sum(dim=1)
 
-        loss = answer(
-            copy, SGD(copy.parameters(), 0.1), losses_of, batch, rank, workers, all_reduce
-        )
-        return nn.utils.parameters_to_vector(copy.parameters()), loss, torch.cat(shown)
+        optimiser = SGD(copy.parameters(), lr=0.1)
+        loss = answer(copy, optimiser, losses_of, batch, rank, workers, all_reduce)
+        return parameters_to_vector(copy.parameters()), loss, torch.cat(items_used)
 
-    def summing() -> Callable[[Tensor], Any]:
-        sums = (torch.stack(each).sum(dim=0) for each in zip(*sent, strict=True))
+    def recording_all_reduce(rank: int) -> Callable[[Tensor], None]:
+        return lambda tensor: sent[rank].append(tensor.detach().clone())
+
+    def summing_all_reduce() -> Callable[[Tensor], None]:
+        sums = (torch.stack(tensors).sum(dim=0) for tensors in zip(*sent, strict=True))
 
         def all_reduce(tensor: Tensor) -> None:
             tensor.data.copy_(next(sums))
 
         return all_reduce
 
-    for rank, kept in enumerate(sent):
-        work(rank, lambda tensor, kept=kept: kept.append(tensor.detach().clone()))  # type: ignore[misc]
-    weights, losses, shown = zip(*(work(rank, summing()) for rank in range(workers)), strict=True)
+    for rank in range(workers):
+        run_worker(rank, recording_all_reduce(rank))
+    results = [run_worker(rank, summing_all_reduce()) for rank in range(workers)]
+    weights, losses, items = zip(*results, strict=True)
     return {
         "weights": torch.stack(weights),
         "losses": losses,
-        "items": torch.cat(shown).sort(dim=0).values,
+        "items": torch.cat(items).sort(dim=0).values,
     }
 
 
-def _whoever_draws(answer: Answer, n: int, seed: int) -> bool:
-    shared = torch.cat([answer(0, 2, seed), answer(2, n - 2, seed)])
-    return torch.equal(shared, answer(0, n, seed))
+def of_all_workers(key: str) -> Answer:
+    """Return an observer of one entry in the result of `simulate_workers`."""
+    return lambda answer, *inputs: simulate_workers(answer, *inputs)[key]
 
 
-def _all_different(answer: Answer, n: int, seed: int) -> bool:
+def is_independent_of_the_split(answer: Answer, n: int, seed: int) -> bool:
+    from_two_workers = torch.cat([answer(0, 2, seed), answer(2, n - 2, seed)])
+    return torch.equal(from_two_workers, answer(0, n, seed))
+
+
+def is_distinct_standard_noise(answer: Answer, n: int, seed: int) -> bool:
     noise = torch.cat([answer(0, n, seed), answer(n, n, seed), answer(0, n, seed + 1)])
-    normal = noise.shape[1:] == (1, 28, 28) and abs(noise.std() - 1) + abs(noise.mean()) < 0.1
-    return bool(normal) and len(noise.unique(dim=0)) == 3 * n
-
-
-def _seen(name: str) -> Answer:
-    return lambda *inputs: _played(*inputs)[name]
+    if noise.shape[1:] != (1, 28, 28):
+        return False
+    is_standard = bool(abs(noise.std() - 1) + abs(noise.mean()) < 0.1)
+    return is_standard and len(noise.unique(dim=0)) == 3 * n
 
 
 EXERCISES = [
     Exercise(
         solved.loss_to_backpropagate,
-        inputs=_one_share,
+        inputs=one_workers_losses,
         differentiable=True,
         mistakes={
             "This is the worker's own mean, which is right only if all shares are equal.": (
-                lambda losses, batch, workers: losses.mean()
+                lambda losses, batch_size, workers: losses.mean()
             ),
             "This would be right if the gradients were summed, but DDP averages them.": (
-                lambda losses, batch, workers: losses.sum() / batch
+                lambda losses, batch_size, workers: losses.sum() / batch_size
             ),
             "DDP already divides by the number of workers. Multiply, to undo that.": (
-                lambda losses, batch, workers: losses.sum() / batch / workers
+                lambda losses, batch_size, workers: losses.sum() / batch_size / workers
             ),
         },
         hints=[
@@ -134,7 +155,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.first_items,
-        inputs=_to_deal,
+        inputs=items_and_workers,
         mistakes={
             "This rounds the share first, and so leaves the whole remainder to the last worker.": (
                 lambda n, workers: n // workers * torch.arange(workers)
@@ -150,14 +171,19 @@ EXERCISES = [
             "The ranks are torch.arange(workers).",
             "Multiply by n first, and only then divide by workers, with //.",
         ],
+        edge_cases={
+            "With 62 items and 14 workers, a float falls just short of 31. Use integers.": (
+                lambda g: (62, 14)
+            ),
+        },
     ),
     Exercise(
         solved.ring_all_reduce,
         inputs=lambda g: [torch.randn(in_turn(g, (3, 12), (2, 7), (4, 22), (1, 3)), generator=g)],
         cases=4,
         parts=[
-            Part("leaves every worker with the sum", lambda *inputs: _round_the_ring(*inputs)[0]),
-            Part("and has each send 2 (W - 1) pieces", _sends_its_share),
+            Part("leaves every worker with the sum", final_tensors),
+            Part("and has each send 2 (W - 1) pieces", sends_as_much_as_a_ring),
         ],
         mistakes=mutations(
             solved.ring_all_reduce,
@@ -182,12 +208,12 @@ EXERCISES = [
     ),
     Exercise(
         solved.parallel_step,
-        inputs=_job,
+        inputs=parallel_step_inputs,
         cases=4,
         parts=[
-            Part("computes only its own share", _seen("items")),
-            Part("takes the whole batch's step", _seen("weights"), weight=2),
-            Part("returns the whole batch's loss", _seen("losses")),
+            Part("computes only its own share", of_all_workers("items")),
+            Part("takes the whole batch's step", of_all_workers("weights"), weight=2),
+            Part("returns the whole batch's loss", of_all_workers("losses")),
         ],
         mistakes=mutations(
             solved.parallel_step,
@@ -220,23 +246,23 @@ EXERCISES = [
     ),
     Exercise(
         solved.steps_per_epoch,
-        inputs=_an_epoch,
+        inputs=steps_per_epoch_inputs,
         mistakes={
             "This counts passes. The optimiser steps only after the last of them.": (
-                lambda n, b, workers, passes: n / (b * workers)
+                lambda items, at_once, workers, passes: items / (at_once * workers)
             ),
             "The other workers' items are part of the batch too.": (
-                lambda n, b, workers, passes: n / (b * passes)
+                lambda items, at_once, workers, passes: items / (at_once * passes)
             ),
             "This rounds down, which drops items. Here a batch runs on into the next epoch.": (
-                lambda n, b, workers, passes: n // (b * workers * passes)
+                lambda items, at_once, workers, passes: items // (at_once * workers * passes)
             ),
             "This rounds up. Here a batch runs on into the next epoch, so keep the fraction.": (
-                lambda n, b, workers, passes: -(-n // (b * workers * passes))
+                lambda items, at_once, workers, passes: -(-items // (at_once * workers * passes))
             ),
         },
         hints=[
-            "How many items lie behind one step of the optimiser?",
+            "How many items does one step of the optimiser use?",
             "All three multiply: at_once * workers * passes.",
         ],
     ),
@@ -245,13 +271,16 @@ EXERCISES = [
         inputs=lambda g: (in_turn(g, 5, 8), in_turn(g, 0, 3)),
         cases=2,
         parts=[
-            Part("gives a sample the same noise, whoever draws it", _whoever_draws),
-            Part("gives each sample and seed its own standard normal noise", _all_different),
+            Part("gives a sample the same noise, whoever draws it", is_independent_of_the_split),
+            Part(
+                "gives each sample and seed its own standard normal noise",
+                is_distinct_standard_noise,
+            ),
         ],
         mistakes=mutations(
             solved.mended_noise,
             {
-                "This is the colleague's fault still: `first` makes no difference.": (
+                "This still has the colleague's fault: `first` makes no difference.": (
                     "first, first + n",
                     "n",
                 ),

@@ -1,10 +1,12 @@
 """The checks of `13_autoregressive_flows.ipynb`: inputs, known mistakes and hints."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
 from torch.autograd.functional import jacobian
+from torch.nn.functional import pad
 
 from gentools.course.exercise import Answer, Exercise, Part
 from gentools.course.inputs import all_learn, differ, in_turn, shaken, uniform
@@ -16,70 +18,98 @@ solved = solutions_for(__file__)
 WARM_UPS = ["log_normal", "affine_step", "class_posterior", "bits_per_dimension"]
 
 
-def sequences(g: Generator, count: int = 1) -> list[Tensor]:
-    """Each of shape (n, tokens, size)."""
+def random_sequences(g: Generator, number: int = 1) -> list[Tensor]:
+    """Return this number of tensors, each of shape (n, tokens, size)."""
     shape = in_turn(g, (3, 4, 2), (2, 2, 1), (1, 5, 3))
-    return [torch.randn(shape, generator=g).requires_grad_() for _ in range(count)]
+    return [torch.randn(shape, generator=g).requires_grad_() for _ in range(number)]
 
 
-def _likelihoods(g: Generator) -> tuple[Tensor, Tensor]:
-    n, classes = in_turn(g, (4, 3), (3, 3), (1, 5))
-    shares = uniform(0.1, 1, g, classes)
-    return uniform(-3, 0, g, n, classes) + in_turn(g, 0, -900), shares / shares.sum()
+def make_block(answer: Answer, x: Tensor) -> nn.Module:
+    """Return the answer's block, of width 32 and one layer, with no weight left at zero."""
+    _, length, size = x.shape
+    return shaken(answer(length, size, 32, 1)).to(x.device).eval()
 
 
-class _ToyBlock(nn.Module):
-    """A causal block in which the label and every earlier token show."""
+def initial_outputs(answer: Answer, x: Tensor, label: Tensor) -> Any:
+    _, length, size = x.shape
+    return answer(length, size, 32, 1).to(x.device)(x, label)
+
+
+def joined_outputs(block: nn.Module, x: Tensor, label: Tensor) -> Tensor:
+    mu, log_scale = block(x, label)
+    return torch.cat([mu, log_scale], dim=2)
+
+
+def dependencies(answer: Answer, x: Tensor, label: Tensor) -> Tensor:
+    """Return a matrix whose entry (i, j) says whether output i depends on token j."""
+    block = make_block(answer, x)
+    gradients = jacobian(lambda x: joined_outputs(block, x, label).square().sum(dim=(0, 2)), x)
+    return gradients.ne(0).any(dim=(1, 3))
+
+
+def is_strictly_causal(answer: Answer, x: Tensor, label: Tensor) -> bool:
+    return not dependencies(answer, x, label).triu().any()
+
+
+def sees_every_earlier_token(answer: Answer, x: Tensor, label: Tensor) -> bool:
+    length = x.shape[1]
+    pairs = length * (length - 1) // 2
+    return bool(dependencies(answer, x, label).tril(-1).sum() == pairs)
+
+
+def uses_label_and_position(answer: Answer, x: Tensor, label: Tensor) -> bool:
+    """All the tokens are zero, so only their label and position can make the outputs differ."""
+    block, zeros = make_block(answer, x), torch.zeros_like(x)
+    any_class, first, last = (
+        joined_outputs(block, zeros, torch.full_like(label, each)) for each in (-1, 0, 9)
+    )
+    uses_label = differ(any_class, last) and differ(first, any_class) and differ(last, first)
+    return uses_label and differ(any_class[:, -1], any_class[:, -2])
+
+
+def uses_every_layer(answer: Answer, x: Tensor, label: Tensor) -> bool:
+    block = make_block(answer, x)
+    mu, log_scale = block(x, label)
+    return differ(mu, log_scale) and all_learn(block, torch.cat([mu, log_scale]))
+
+
+class ToyBlock(nn.Module):
+    """Stands in for a causal block. The label and every earlier token change its outputs."""
 
     def __init__(self, gain: Tensor) -> None:
         super().__init__()
         self.gain = nn.Parameter(gain)
 
     def forward(self, x: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
-        before = nn.functional.pad(x[:, :-1], (0, 0, 1, 0)).cumsum(dim=1)
+        before = pad(x[:, :-1], (0, 0, 1, 0)).cumsum(dim=1)
         h = self.gain * before + label[:, None, None]
         return h.sin(), 0.3 * h.cos()
 
 
-def _flow(g: Generator) -> tuple[nn.ModuleList, Tensor, Tensor]:
-    (x,) = sequences(g)
-    blocks = nn.ModuleList(map(_ToyBlock, uniform(0.3, 0.9, g, in_turn(g, 3, 2))))
+def flow_inputs(g: Generator) -> tuple[nn.ModuleList, Tensor, Tensor]:
+    (x,) = random_sequences(g)
+    gains = uniform(0.3, 0.9, g, in_turn(g, 3, 2))
+    blocks = nn.ModuleList(ToyBlock(gain) for gain in gains)
     return blocks, x.detach(), torch.randint(10, (len(x),), generator=g)
 
 
-def _shaken(answer: Answer, x: Tensor) -> nn.Module:
-    return shaken(answer(*x.shape[1:], 32, 1)).to(x.device).eval()
+def likelihoods_and_shares(g: Generator) -> tuple[Tensor, Tensor]:
+    """In half of the cases, the log-likelihoods are so low that a plain exponential underflows."""
+    n, classes = in_turn(g, (4, 3), (3, 3), (1, 5))
+    shares = uniform(0.1, 1, g, classes)
+    log_likelihoods = uniform(-3, 0, g, n, classes) + in_turn(g, 0, -900)
+    return log_likelihoods, shares / shares.sum()
 
 
-def _outputs(block: nn.Module, x: Tensor, label: Tensor) -> Tensor:
-    mu, log_scale = block(x, label)
-    return torch.cat([mu, log_scale], dim=2)
-
-
-def _sight(answer: Answer, x: Tensor, label: Tensor) -> Tensor:
-    """Entry (i, j) says whether output i hears of token j."""
-    block = _shaken(answer, x)
-    slopes = jacobian(lambda x: _outputs(block, x, label).square().sum(dim=(0, 2)), x)
-    return slopes.ne(0).any(dim=(1, 3))
-
-
-def _hears_all(answer: Answer, x: Tensor, label: Tensor) -> bool:
-    """Of tokens that are all alike, only their places can make the outputs differ."""
-    block, blank = _shaken(answer, x), torch.zeros_like(x)
-    by_class = [_outputs(block, blank, torch.full_like(label, c)) for c in (-1, 0, 9)]
-    classes = all(differ(by_class[i], by_class[i - 1]) for i in range(3))
-    return classes and differ(by_class[0][:, -1], by_class[0][:, -2])
-
-
-def _learns(answer: Answer, x: Tensor, label: Tensor) -> bool:
-    mu, log_scale = (block := _shaken(answer, x))(x, label)
-    return differ(mu, log_scale) and all_learn(block, torch.cat([mu, log_scale]))
+def posterior_without_softmax(log_likelihoods: Tensor, shares: Tensor) -> Tensor:
+    joint = log_likelihoods.exp() * shares
+    return joint / joint.sum(dim=1, keepdim=True)
 
 
 EXERCISES = [
     Exercise(
         solved.log_normal,
-        inputs=sequences,
+        inputs=random_sequences,
         differentiable=True,
         any_device=True,
         mistakes={
@@ -101,18 +131,18 @@ EXERCISES = [
     ),
     Exercise(
         solved.affine_step,
-        inputs=lambda g: sequences(g, 3),
+        inputs=lambda g: random_sequences(g, 3),
         differentiable=True,
         any_device=True,
         mistakes={
             "The log-determinant has the wrong sign. A positive log_scale shrinks space.": (
-                lambda x, mu, a: ((x - mu) / a.exp(), a.sum(dim=(1, 2)))
+                lambda x, mu, log_scale: ((x - mu) / log_scale.exp(), log_scale.sum(dim=(1, 2)))
             ),
             "This multiplies by exp(log_scale). On the way to noise, divide by it.": (
-                lambda x, mu, a: ((x - mu) * a.exp(), -a.sum(dim=(1, 2)))
+                lambda x, mu, log_scale: ((x - mu) * log_scale.exp(), -log_scale.sum(dim=(1, 2)))
             ),
             "The log-determinant is a mean. It should be a sum over all of an item's numbers.": (
-                lambda x, mu, a: ((x - mu) / a.exp(), -a.mean(dim=(1, 2)))
+                lambda x, mu, log_scale: ((x - mu) / log_scale.exp(), -log_scale.mean(dim=(1, 2)))
             ),
         },
         hints=[
@@ -126,18 +156,20 @@ EXERCISES = [
         cases=1,
         any_device=True,
         parts=[
-            Part(
-                "starts by giving zeros, in the right shapes",
-                lambda f, x, label: f(*x.shape[1:], 32, 1).to(x.device)(x, label),
-            ),
+            Part("starts by giving zeros, in the right shapes", initial_outputs),
             Part(
                 "never sees a token itself, or a later one",
-                lambda *x: not _sight(*x).triu().any(),
+                is_strictly_causal,
                 weight=2,
             ),
-            Part("sees every earlier token", lambda *x: bool(_sight(*x).tril(-1).sum() == 10)),
-            Part("tells -1 from the classes, and one position from another", _hears_all),
-            Part("gives a separate mu and log_scale, and uses every layer that it makes", _learns),
+            Part("sees every earlier token", sees_every_earlier_token),
+            Part(
+                "tells -1 from the classes, and one position from another", uses_label_and_position
+            ),
+            Part(
+                "gives a separate mu and log_scale, and uses every layer that it makes",
+                uses_every_layer,
+            ),
         ],
         mistakes=mutations(
             solved.CausalBlock,
@@ -168,7 +200,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.to_noise,
-        inputs=_flow,
+        inputs=flow_inputs,
         differentiable=True,
         any_device=True,
         mistakes=mutations(
@@ -191,13 +223,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.from_noise,
-        inputs=_flow,
+        inputs=flow_inputs,
         any_device=True,
         parts=[
-            Part("undoes one block", lambda f, blocks, *x: f(blocks[:1], *x, 1)),
-            Part("undoes several", lambda f, *x: f(*x, 1)),
-            Part("guides", lambda f, *x: [f(*x, 1.7), f(*x, 0.5)]),
-            Part("keeps no gradients", lambda f, *x: not f(*x, 1).requires_grad, weight=0.5),
+            Part(
+                "undoes one block", lambda answer, blocks, *inputs: answer(blocks[:1], *inputs, 1)
+            ),
+            Part("undoes several", lambda answer, *inputs: answer(*inputs, 1)),
+            Part("guides", lambda answer, *inputs: [answer(*inputs, 1.7), answer(*inputs, 0.5)]),
+            Part(
+                "keeps no gradients",
+                lambda answer, *inputs: not answer(*inputs, 1).requires_grad,
+                weight=0.5,
+            ),
         ],
         mistakes=mutations(
             solved.from_noise,
@@ -227,7 +265,7 @@ EXERCISES = [
         mistakes=mutations(
             solved.mended_denoise,
             {
-                "This is the colleague's fault still. Try their code on one picture, then ten.": (
+                "This still has the colleague's fault. Try their code on one picture, then ten.": (
                     ".sum()",
                     ".mean()",
                 ),
@@ -238,14 +276,16 @@ EXERCISES = [
     ),
     Exercise(
         solved.class_posterior,
-        inputs=_likelihoods,
+        inputs=likelihoods_and_shares,
         mistakes={
-            "The classes' shares are left out.": lambda log_p, shares: log_p.softmax(dim=1),
+            "The classes' shares are left out.": (
+                lambda log_likelihoods, shares: log_likelihoods.softmax(dim=1)
+            ),
             "The shares are added to logarithms. Take their logarithm first.": (
-                lambda log_p, shares: (log_p + shares).softmax(dim=1)
+                lambda log_likelihoods, shares: (log_likelihoods + shares).softmax(dim=1)
             ),
             "exp(-900) is 0 to a computer, so this divides 0 by 0. Use softmax.": (
-                lambda log_p, shares: (p := log_p.exp() * shares) / p.sum(dim=1, keepdim=True)
+                posterior_without_softmax
             ),
         },
         hints=[
@@ -258,13 +298,13 @@ EXERCISES = [
         inputs=lambda g: (uniform(-900, 2500, g, 4), in_turn(g, 784, 3072, 100)),
         mistakes={
             "This is in nats. Divide by log 2 for bits.": (
-                lambda log_p, d: -log_p / d + math.log(255 / 2)
+                lambda log_density, pixels: -log_density / pixels + math.log(255 / 2)
             ),
             "This treats a density as a probability. Allow for the width of a grey level.": (
-                lambda log_p, d: -log_p / d / math.log(2)
+                lambda log_density, pixels: -log_density / pixels / math.log(2)
             ),
             "A grey level is 2 / 255 wide, since the pictures run from -1 to 1.": (
-                lambda log_p, d: solved.bits_per_dimension(log_p, d) + 1
+                lambda log_density, pixels: solved.bits_per_dimension(log_density, pixels) + 1
             ),
         },
         hints=[

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Generator, Tensor, nn
+from torch.nn.functional import avg_pool2d, pad
 
 from gentools.course.comparisons import SameDistribution
 from gentools.course.exercise import Answer, Exercise, Part
@@ -18,120 +19,141 @@ solved = solutions_for(__file__)
 WARM_UPS = ["pca_rebuild", "keep_first", "who_sees", "unit_tokens"]
 
 
-def some_tokens(g: Generator) -> tuple[Tensor, Tensor]:
-    """Tokens (n, count, size), and how many of them each item keeps."""
-    n, count, size = in_turn(g, (4, 3, 2), (3, 3, 3), (6, 5, 4))
-    kept = torch.arange(n)[torch.randperm(n, generator=g)] % (count + 1)
-    return torch.randn(n, count, size, generator=g).requires_grad_(), kept
-
-
-def _cloud(g: Generator) -> tuple[Tensor, int]:
-    """Its variances are far apart, so that rounding cannot reorder the components."""
+def pca_inputs(g: Generator) -> tuple[Tensor, int]:
+    """The variances are far apart, so that rounding cannot change the order of the components."""
     n, d, k = in_turn(g, (40, 4, 2), (30, 5, 1), (50, 5, 3))
-    turn = torch.linalg.qr(torch.randn(d, d, generator=g)).Q
+    rotation = torch.linalg.qr(torch.randn(d, d, generator=g)).Q
     x = torch.randn(n, d, generator=g) * 0.5 ** torch.arange(d)
-    return x @ turn + torch.randn(d, generator=g), k
+    return x @ rotation + torch.randn(d, generator=g), k
 
 
-def _far_from_zero(g: Generator) -> list[Tensor]:
-    """So that an answer may add a small number before it divides."""
-    tokens = some_tokens(g)[0].detach()
-    return [(3 * tokens + tokens.sign()).requires_grad_()]
-
-
-def _uncentred(x: Tensor, k: int) -> Tensor:
-    directions: Tensor = torch.linalg.svd(x).Vh[:k]
+def pca_without_centring(x: Tensor, k: int) -> Tensor:
+    directions = torch.linalg.svd(x).Vh[:k]
     return x @ directions.T @ directions
 
 
-class _ToyPrior(nn.Module):
-    """The label, the place and every earlier token show in a context."""
+def tokens_and_counts(g: Generator) -> tuple[Tensor, Tensor]:
+    """Return tokens of shape (n, length, size), and how many of them each item keeps."""
+    n, length, size = in_turn(g, (4, 3, 2), (3, 3, 3), (6, 5, 4))
+    kept = torch.randperm(n, generator=g) % (length + 1)
+    return torch.randn(n, length, size, generator=g).requires_grad_(), kept
+
+
+def tokens_far_from_zero(g: Generator) -> list[Tensor]:
+    """With these, an answer may add a small number before it divides."""
+    tokens = tokens_and_counts(g)[0].detach()
+    return [(3 * tokens + tokens.sign()).requires_grad_()]
+
+
+class EncoderCall(NamedTuple):
+    """One call of an encoder, with the input and the output of its transformer."""
+
+    encoder: nn.Module
+    x: Tensor
+    transformer_input: Tensor
+    mask: Tensor | None
+    transformer_output: Tensor
+    tokens: Tensor
+
+
+def on_one_call(test: Callable[[EncoderCall], object]) -> Answer:
+    """Return an observer that gives `test` a record of one call of an encoder of 5 tokens."""
+
+    def observe(answer: Answer, x: Tensor) -> object:
+        encoder = shaken(answer(5, 3)).to(x.device).eval()
+        calls = []
+        for layer in encoder.modules():
+            if isinstance(layer, Transformer):
+                layer.register_forward_hook(lambda *call: calls.append(call), with_kwargs=True)
+        x = x.clone().requires_grad_()
+        tokens = encoder(x)
+        if len(calls) != 1:
+            raise TypeError("the encoder should call one Transformer, once")
+        _, args, kwargs, output = calls[0]
+        arguments = dict(zip(["x", "mask"], args, strict=False), **kwargs)
+        return test(EncoderCall(encoder, x, arguments["x"], arguments.get("mask"), output, tokens))
+
+    return observe
+
+
+def affects(source: Tensor, result: Tensor) -> Tensor:
+    """Return a mask of the numbers in the first item of `source` on which `result` depends."""
+    weighted_sum = (result * torch.randn_like(result)).sum()
+    (gradient,) = torch.autograd.grad(weighted_sum, source, retain_graph=True)
+    return gradient[0] != 0
+
+
+def has_unit_tokens(call: EncoderCall) -> bool:
+    return not differ(call.tokens.square().mean(dim=2), torch.ones(1))
+
+
+def reads_patches_with_positions(call: EncoderCall) -> bool:
+    """Each of the first 16 inputs of the transformer must depend on a 7 x 7 square of its own."""
+    patches = call.transformer_input[:, :16].unbind(1)
+    pixels_read = torch.stack([affects(call.x, patch) for patch in patches])
+    squares_read = avg_pool2d(pixels_read.float(), 7).flatten(1).round(decimals=3)
+    one_square_each = torch.equal(squares_read @ squares_read.T, torch.eye(16))
+    return one_square_each and differ(call.tokens, call.encoder(call.x.roll(7, dims=3)))
+
+
+def has_a_query_for_each_token(call: EncoderCall) -> bool:
+    """The 5 tokens must come from the last 5 outputs of the transformer, whose inputs differ."""
+    rows = [affects(call.transformer_output, token).any(dim=1) for token in call.tokens.unbind(1)]
+    one_output_each = torch.equal(torch.stack(rows), torch.eye(21, dtype=torch.bool)[16:])
+    return one_output_each and differ(call.transformer_input[:, -1], call.transformer_input[:, -2])
+
+
+def has_the_right_mask(call: EncoderCall) -> bool:
+    return call.mask is not None and torch.equal(call.mask, solved.who_sees(16, 5))
+
+
+class ToyPrior(nn.Module):
+    """Stands in for a prior. The label, the position and every earlier token change a context."""
 
     def __init__(self) -> None:
         super().__init__()
         self.gain = nn.Parameter(torch.tensor(0.7))
 
     def forward(self, tokens: Tensor, label: Tensor) -> Tensor:
-        before = nn.functional.pad(tokens[:, :-1] + 0.4, (0, 0, 1, 0)).cumsum(dim=1)
+        before = pad(tokens[:, :-1] + 0.4, (0, 0, 1, 0)).cumsum(dim=1)
         return (self.gain * before + label[:, None, None]).sin()
 
 
-def _toy_head(z: Tensor, t: Tensor, context: Tensor) -> Tensor:
-    """Like the notebook's, it joins its arguments along their third axis."""
-    z, t, context = torch.cat([z, t, context], dim=2).tensor_split([z.shape[2], z.shape[2] + 1], 2)
+def toy_head(z: Tensor, t: Tensor, context: Tensor) -> Tensor:
+    """Stand in for the head. It joins its arguments as the notebook's does, so shapes must fit."""
+    size = z.shape[2]
+    z, t, context = torch.cat([z, t, context], dim=2).tensor_split([size, size + 1], dim=2)
     return 0.5 * z.tanh() + (1 + t) * context + t**2
 
 
-def _batch(g: Generator) -> tuple[Any, ...]:
-    tokens, label = some_tokens(g)
-    t, eps = uniform(0, 1, g, *tokens.shape[:2], 1), torch.randn(tokens.shape, generator=g)
-    return _ToyPrior(), _toy_head, tokens.detach(), label, t, eps
+def prior_loss_inputs(g: Generator) -> tuple[Any, ...]:
+    tokens, label = tokens_and_counts(g)
+    t = uniform(0, 1, g, *tokens.shape[:2], 1)
+    eps = torch.randn(tokens.shape, generator=g)
+    return ToyPrior(), toy_head, tokens.detach(), label, t, eps
 
 
-def _noise(g: Generator) -> tuple[Any, ...]:
-    noise, label = some_tokens(g)
-    return _ToyPrior(), _toy_head, noise.detach(), label
-
-
-def _spares_the_encoder(answer: Answer, prior: Any, head: Any, tokens: Tensor, *rest: Any) -> bool:
+def trains_only_the_prior(
+    answer: Answer, prior: Any, head: Any, tokens: Tensor, *rest: Any
+) -> bool:
     tokens = tokens.clone().requires_grad_()
     loss = answer(prior, head, tokens, *rest).sum()
     of_tokens, of_prior = torch.autograd.grad(loss, [tokens, prior.gain], allow_unused=True)
     return of_tokens is None and of_prior is not None
 
 
-class _Seen(NamedTuple):
-    """One call of an encoder, with what went into its transformer and what came out."""
-
-    encoder: nn.Module
-    x: Tensor
-    h: Tensor
-    mask: Tensor | None
-    mixed: Tensor
-    tokens: Tensor
-
-
-def _watched(test: Callable[[_Seen], object]) -> Callable[[Answer, Tensor], object]:
-    def observe(answer: Answer, x: Tensor) -> object:
-        encoder, calls = shaken(answer(5, 3)).to(x.device).eval(), []
-        for layer in encoder.modules():
-            if isinstance(layer, Transformer):
-                layer.register_forward_hook(lambda *call: calls.append(call), with_kwargs=True)
-        tokens = encoder(x := x.clone().requires_grad_())
-        if len(calls) != 1:
-            raise TypeError("the encoder should call one Transformer, once")
-        _, given, named, mixed = calls[0]
-        passed = dict(zip(["x", "mask"], given, strict=False)) | named
-        return test(_Seen(encoder, x, passed["x"], passed.get("mask"), mixed, tokens))
-
-    return observe
-
-
-def _reaches(source: Tensor, result: Tensor) -> Tensor:
-    """Which of the first item's numbers in `source` matter to `result`."""
-    (slope,) = torch.autograd.grad((result * torch.randn_like(result)).sum(), source, None, True)
-    return slope[0] != 0
-
-
-def _has_patches(seen: _Seen) -> bool:
-    squares = torch.stack([_reaches(seen.x, row) for row in seen.h[:, :16].unbind(1)])
-    shares = nn.functional.avg_pool2d(squares.float(), 7).flatten(1).round(decimals=3)
-    one_each = torch.equal(shares @ shares.T, torch.eye(16))
-    return one_each and differ(seen.tokens, seen.encoder(seen.x.roll(7, dims=3)))
-
-
-def _has_queries(seen: _Seen) -> bool:
-    rows = [_reaches(seen.mixed, token).any(dim=1) for token in seen.tokens.unbind(1)]
-    own = torch.equal(torch.stack(rows), torch.eye(21, dtype=torch.bool)[16:])
-    return own and differ(seen.h[:, -1], seen.h[:, -2])
+def draw_tokens_inputs(g: Generator) -> tuple[Any, ...]:
+    """Each part adds the last two arguments: the number of tokens, and the steps for each."""
+    noise, label = tokens_and_counts(g)
+    return ToyPrior(), toy_head, noise.detach(), label
 
 
 EXERCISES = [
     Exercise(
         solved.pca_rebuild,
-        inputs=_cloud,
+        inputs=pca_inputs,
         mistakes={
-            "The rows are not centred. Take away their mean first.": _uncentred,
+            "The rows are not centred. Take away their mean first.": pca_without_centring,
             "The mean is never put back.": lambda x, k: solved.pca_rebuild(x, k) - x.mean(dim=0),
             "This keeps one component too many.": lambda x, k: solved.pca_rebuild(x, k + 1),
         },
@@ -142,7 +164,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.keep_first,
-        inputs=some_tokens,
+        inputs=tokens_and_counts,
         differentiable=True,
         any_device=True,
         mistakes={
@@ -168,13 +190,13 @@ EXERCISES = [
             Part("gives each item a prefix, any length as likely", compare=SameDistribution()),
             Part(
                 "lets gradients through",
-                lambda f, z: f(z.clone().requires_grad_()).requires_grad,
+                lambda answer, z: answer(z.clone().requires_grad_()).requires_grad,
                 weight=0.25,
             ),
         ],
         cases=2,
         mistakes={
-            "This is the colleague's fault still. Is token 2 ever kept without token 1?": (
+            "This still has the colleague's fault. Is token 2 ever kept without token 1?": (
                 lambda tokens: tokens * (torch.rand_like(tokens[:, :, :1]) < 0.5)
             ),
             **mutations(
@@ -188,7 +210,7 @@ EXERCISES = [
                 },
             ),
         },
-        hints=["Draw one count for each item, and not a coin for each token."],
+        hints=["Draw one count for each item. Do not drop each token independently."],
     ),
     Exercise(
         solved.who_sees,
@@ -201,7 +223,10 @@ EXERCISES = [
                 lambda patches, count: solved.who_sees(patches, count).T
             ),
             "A token should see itself too.": (
-                lambda p, count: solved.who_sees(p, count) & ~(torch.arange(p + count) >= p).diag()
+                lambda patches, count: (
+                    solved.who_sees(patches, count)
+                    & ~(torch.arange(patches + count) >= patches).diag()
+                )
             ),
         },
         hints=[
@@ -211,16 +236,18 @@ EXERCISES = [
     ),
     Exercise(
         solved.unit_tokens,
-        inputs=_far_from_zero,
+        inputs=tokens_far_from_zero,
         differentiable=True,
         any_device=True,
         mistakes={
             "This makes the sum of the squares 1. It should be their mean.": (
-                lambda z: z / z.norm(dim=2, keepdim=True)
+                lambda tokens: tokens / tokens.norm(dim=2, keepdim=True)
             ),
-            "The square root is missing.": lambda z: z / (z**2).mean(dim=2, keepdim=True),
+            "The square root is missing.": (
+                lambda tokens: tokens / (tokens**2).mean(dim=2, keepdim=True)
+            ),
             "This scales across the tokens, so that a later one changes an earlier one.": (
-                lambda z: z / (z**2).mean(dim=1, keepdim=True).sqrt()
+                lambda tokens: tokens / (tokens**2).mean(dim=1, keepdim=True).sqrt()
             ),
         },
         hints=[
@@ -234,22 +261,19 @@ EXERCISES = [
         cases=1,
         any_device=True,
         parts=[
-            Part("gives the right shape", _watched(lambda seen: torch.zeros_like(seen.tokens))),
+            Part("gives the right shape", on_one_call(lambda call: torch.zeros_like(call.tokens))),
+            Part("gives each token a mean square of 1", on_one_call(has_unit_tokens)),
             Part(
-                "gives each token a mean square of 1",
-                _watched(lambda seen: not differ(seen.tokens.square().mean(dim=2), torch.ones(1))),
+                "reads square patches, each with its position",
+                on_one_call(reads_patches_with_positions),
             ),
-            Part("reads square patches, each with its position", _watched(_has_patches)),
-            Part("makes each token from a query of its own", _watched(_has_queries)),
             Part(
-                "masks as in exercise 3",
-                _watched(
-                    lambda s: s.mask is not None and torch.equal(s.mask, solved.who_sees(16, 5))
-                ),
+                "makes each token from a query of its own", on_one_call(has_a_query_for_each_token)
             ),
+            Part("masks as in exercise 3", on_one_call(has_the_right_mask)),
             Part(
                 "uses every layer that it makes",
-                _watched(lambda seen: all_learn(seen.encoder, seen.tokens[..., 0])),
+                on_one_call(lambda call: all_learn(call.encoder, call.tokens[..., 0])),
             ),
         ],
         mistakes=mutations(
@@ -270,11 +294,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.prior_loss,
-        inputs=_batch,
+        inputs=prior_loss_inputs,
         differentiable=True,
         parts=[
             Part("is the flow matching loss of each picture", weight=2),
-            Part("sends gradients to the prior alone", _spares_the_encoder),
+            Part("sends gradients to the prior alone", trains_only_the_prior),
         ],
         mistakes=mutations(
             solved.prior_loss,
@@ -294,12 +318,23 @@ EXERCISES = [
     ),
     Exercise(
         solved.draw_tokens,
-        inputs=_noise,
+        inputs=draw_tokens_inputs,
         any_device=True,
         parts=[
-            Part("draws the first token, and leaves zeros", lambda f, *x: f(*x, 1, 4)),
-            Part("draws each token from those before it", lambda f, *x: f(*x, 3, 5), weight=2),
-            Part("keeps no gradients", lambda f, *x: not f(*x, 2, 2).requires_grad, weight=0.5),
+            Part(
+                "draws the first token, and leaves zeros",
+                lambda answer, *inputs: answer(*inputs, 1, 4),
+            ),
+            Part(
+                "draws each token from those before it",
+                lambda answer, *inputs: answer(*inputs, 3, 5),
+                weight=2,
+            ),
+            Part(
+                "keeps no gradients",
+                lambda answer, *inputs: not answer(*inputs, 2, 2).requires_grad,
+                weight=0.5,
+            ),
         ],
         mistakes=mutations(
             solved.draw_tokens,

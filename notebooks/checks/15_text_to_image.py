@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import avg_pool2d, unfold
+from torch.optim import SGD
 
 from gentools.course.exercise import Answer, Exercise, Part
 from gentools.course.inputs import all_learn, differ, in_turn, shaken
@@ -17,173 +18,236 @@ solved = solutions_for(__file__)
 
 WARM_UPS = ["number_words", "masked_mean", "word_weights", "modulate"]
 
-
-def padded(g: Generator, width: int = 0) -> tuple[Tensor, Tensor]:
-    """Tokens (n, length, width), and which are there: in the first item, only the first."""
-    n, length, usual = in_turn(g, (3, 4, 6), (4, 4, 4), (2, 5, 8))
-    there = torch.arange(length) < 1 + 2 * torch.arange(n)[:, None]
-    return torch.randn(n, length, width or usual, generator=g).requires_grad_(), there
+WIDTH = 32
 
 
-def _caption(g: Generator) -> tuple[list[str], dict[str, int], int]:
+def caption_inputs(g: Generator) -> tuple[list[str], dict[str, int], int]:
     numbers = (torch.randperm(9, generator=g) + 1).tolist()
     vocabulary = dict(zip(["red", "blue", "cat", "on", "face"], numbers, strict=False))
     captions = "red cat", "cat of red on blue face", "", "blue on blue", "a cat", "face red cat on"
     return in_turn(g, *captions).split(), vocabulary, in_turn(g, 4, 3)
 
 
-def _asking(g: Generator) -> tuple[Tensor, ...]:
-    """In doubles, since the gradients of a row that sums to 1 nearly cancel."""
-    k, there = padded(g)
+def padded_tokens(g: Generator, width: int | None = None) -> tuple[Tensor, Tensor]:
+    """Return tokens of shape (n, length, width), and a mask of those that are not padding.
+
+    The first item has only one token, and each later item has two more.
+    """
+    n, length, default_width = in_turn(g, (3, 4, 6), (4, 4, 4), (2, 5, 8))
+    there = torch.arange(length) < 1 + 2 * torch.arange(n)[:, None]
+    return torch.randn(n, length, width or default_width, generator=g).requires_grad_(), there
+
+
+def text_encoder_inputs(g: Generator) -> tuple[Any, ...]:
+    words, there = padded_tokens(g, WIDTH)
+    return Transformer(WIDTH, 1), words.detach(), torch.randn(words.shape[1:], generator=g), there
+
+
+def outputs_without_padding(
+    answer: Answer, transformer: nn.Module, words: Tensor, position: Tensor, there: Tensor
+) -> tuple[Tensor, Tensor]:
+    tokens, summary = answer(transformer, words, position, there)
+    return tokens[there], summary
+
+
+def positions_added_last(
+    transformer: nn.Module, words: Tensor, position: Tensor, there: Tensor
+) -> tuple[Tensor, Tensor]:
+    tokens = transformer(words, there[:, None, None]) + position
+    return tokens, solved.masked_mean(tokens, there)
+
+
+def queries_keys_and_mask(g: Generator) -> tuple[Tensor, ...]:
+    """Use double precision, because the gradients of a row that sums to 1 nearly cancel."""
+    k, there = padded_tokens(g)
     q = torch.randn(len(k), 4, k.shape[2], generator=g)
     return q.double().requires_grad_(), k.detach().double().requires_grad_(), there
 
 
-def _modulated(g: Generator) -> list[Tensor]:
-    x = 20 * padded(g)[0].detach()  # wide, so that any small number under the root will do
-    return [each.requires_grad_() for each in (x, *torch.randn(2, *x[:, 0].shape, generator=g))]
+def modulate_inputs(g: Generator) -> list[Tensor]:
+    """The variance of x is large, so that an answer may add any small number under the root."""
+    x = 20 * padded_tokens(g)[0].detach()
+    shift, scale = torch.randn(2, *x[:, 0].shape, generator=g)
+    return [each.requires_grad_() for each in (x, shift, scale)]
 
 
-WIDTH = 32
-
-
-def _reading(g: Generator) -> tuple[Any, ...]:
-    words, there = padded(g, WIDTH)
-    return Transformer(WIDTH, 1), words.detach(), torch.randn(words.shape[1:], generator=g), there
-
-
-def _without_padding(answer: Answer, *inputs: Any) -> tuple[Tensor, Tensor]:
-    tokens, summary = answer(*inputs)
-    return tokens[inputs[-1]], summary
-
-
-def _told(*shape: int) -> Callable[[Generator], tuple[Tensor, ...]]:
-    """Items of this shape, a condition, and a caption."""
+def conditioned_inputs(*shape: int) -> Callable[[Generator], tuple[Tensor, ...]]:
+    """Return a maker of items of this shape, a condition, and a caption's tokens and mask."""
 
     def inputs(g: Generator) -> tuple[Tensor, ...]:
-        tokens, there = padded(g, WIDTH)
-        x, condition = (torch.randn(len(there), *s, generator=g) for s in (shape, [WIDTH]))
+        tokens, there = padded_tokens(g, WIDTH)
+        x = torch.randn(len(there), *shape, generator=g)
+        condition = torch.randn(len(there), WIDTH, generator=g)
         return x, condition, tokens.detach(), there
 
     return inputs
 
 
-def _without_maps(answer: Answer, x: Tensor, _: Tensor, *caption: Tensor) -> Any:
-    """With every linear map the identity, and fused ones several identities."""
-    module = answer(WIDTH).to(x.device)
+def matrices(module: nn.Module) -> list[Tensor]:
+    return [parameter for parameter in module.parameters() if parameter.ndim == 2]
+
+
+def numbers_in_matrices(module: nn.Module) -> int:
+    return sum(matrix.numel() for matrix in matrices(module))
+
+
+def output_with_identity_maps(answer: Answer, x: Tensor, _: Tensor, *caption: Tensor) -> Any:
+    """Make every linear map the identity. A layer that joins several maps gets several."""
+    attention = answer(WIDTH).to(x.device)
     with torch.no_grad():
-        for each in module.parameters():
-            identity = torch.eye(WIDTH, device=x.device).repeat(len(each) // WIDTH, 1)
-            each.copy_(identity if each.ndim == 2 else 0 * each)
-    return module(x, *caption)
+        for parameter in attention.parameters():
+            if parameter.ndim == 2:
+                identity = torch.eye(WIDTH, device=x.device)
+                parameter.copy_(identity.repeat(len(parameter) // WIDTH, 1))
+            else:
+                parameter.zero_()
+    return attention(x, *caption)
 
 
-def _has_four_maps(answer: Answer, x: Tensor, _: Tensor, *caption: Tensor) -> bool:
-    module = answer(WIDTH)
-    return _numbers(module) == 4 * WIDTH**2 and all_learn(module, module(x, *caption)[0])
+def has_four_maps(answer: Answer, x: Tensor, _: Tensor, *caption: Tensor) -> bool:
+    attention = answer(WIDTH)
+    if numbers_in_matrices(attention) != 4 * WIDTH**2:
+        return False
+    return all_learn(attention, attention(x, *caption)[0])
 
 
-def _stirred(name: str, test: Callable[..., object], *sizes: int) -> Part:
-    """A test of the module that an answer makes, once its zeros have been moved."""
-    return Part(name, lambda answer, *inputs: test(shaken(answer(WIDTH, *sizes)), *inputs))
+def perturbed_part(name: str, test: Callable[..., object], layers: int | None = None) -> Part:
+    """Return a part that tests the answer's module after noise is added to its weights.
+
+    Without that, the layers that start at zero would hide all the others.
+    """
+
+    def observe(answer: Answer, *inputs: Tensor) -> object:
+        module = answer(WIDTH) if layers is None else answer(WIDTH, layers)
+        return test(shaken(module), *inputs)
+
+    return Part(name, observe)
 
 
-def _hears_all(module: nn.Module, x: Tensor, c: Tensor, tokens: Tensor, there: Tensor) -> bool:
-    out, other = module(x, c, tokens, there), torch.randn_like(tokens)
+USES_THE_CAPTION = "hears the condition and the words, but not the padding"
+
+
+def uses_condition_and_words(
+    module: nn.Module, x: Tensor, condition: Tensor, tokens: Tensor, there: Tensor
+) -> bool:
+    output = module(x, condition, tokens, there)
+    other_tokens = torch.randn_like(tokens)
+    other_padding = tokens.where(there[:, :, None], other_tokens)
     return (
-        differ(out, module(x, -c, tokens, there))
-        and differ(out, module(x, c, other, there))
-        and not differ(out, module(x, c, tokens.where(there[:, :, None], other), there))
+        differ(output, module(x, -condition, tokens, there))
+        and differ(output, module(x, condition, other_tokens, there))
+        and not differ(output, module(x, condition, other_padding, there))
     )
 
 
-def _mixes_patches_alone(block: nn.Module, x: Tensor, *rest: Tensor) -> bool:
-    out = block(x := x.clone().requires_grad_(), *rest)
-    reached = torch.autograd.grad(out[0, 0].square().sum(), x)[0].ne(0).any(dim=2)
-    return bool(reached[0].all() and not reached[1:].any())
-
-
-def _normalises(block: nn.Module, x: Tensor, *rest: Tensor) -> bool:
-    return bool((block(1e4 * x, *rest) - 1e4 * x).abs().max() < 30)
-
-
-def _matrices(module: nn.Module) -> list[Tensor]:
-    return [each for each in module.parameters() if each.ndim == 2]
-
-
-def _numbers(module: nn.Module) -> int:
-    return sum(each.numel() for each in _matrices(module))
-
-
-def _learns_in_two_steps(answer: Answer, *inputs: Tensor) -> bool:
-    optimiser = torch.optim.SGD((block := answer(WIDTH)).parameters(), lr=0.01)
+def learns_by_the_second_step(answer: Answer, *inputs: Tensor) -> bool:
+    """The gates start at zero, so the branches get their first gradient in the second step."""
+    block = answer(WIDTH)
+    optimiser = SGD(block.parameters(), lr=0.01)
     for _ in range(2):
         optimiser.zero_grad()
         block(*inputs).square().mean().backward()
         optimiser.step()
-    slopes = [torch.zeros(1) if each.grad is None else each.grad for each in _matrices(block)]
-    dials = [each for each in slopes if len(each) == 9 * WIDTH]
-    return all(map(torch.any, slopes)) and all(each.any(dim=1).all() for each in dials)
+    for matrix in matrices(block):
+        if matrix.grad is None or not matrix.grad.any():
+            return False
+        is_the_modulation = len(matrix) == 9 * WIDTH
+        if is_the_modulation and not matrix.grad.any(dim=1).all():
+            return False
+    return True
 
 
-def _ends_with_an_mlp(
-    block: nn.Module, x: Tensor, c: Tensor, tokens: Tensor, there: Tensor
+def has_the_right_layers(answer: Answer, *_: Tensor) -> bool:
+    """In units of width**2, each attention has 4, the MLP has 4, and the modulation has 9."""
+    return numbers_in_matrices(answer(WIDTH)) == 21 * WIDTH**2
+
+
+def mixes_patches_within_an_item(block: nn.Module, x: Tensor, *rest: Tensor) -> bool:
+    x = x.clone().requires_grad_()
+    first_patch = block(x, *rest)[0, 0]
+    (gradient,) = torch.autograd.grad(first_patch.square().sum(), x)
+    depends_on = gradient.ne(0).any(dim=2)
+    return bool(depends_on[0].all() and not depends_on[1:].any())
+
+
+def normalises_each_branch(block: nn.Module, x: Tensor, *rest: Tensor) -> bool:
+    """However large x is, the block must add only a little to it."""
+    return bool((block(1e4 * x, *rest) - 1e4 * x).abs().max() < 30)
+
+
+def ends_with_an_mlp(
+    block: nn.Module, x: Tensor, condition: Tensor, tokens: Tensor, there: Tensor
 ) -> bool:
-    """What its last layer reads has heard the words, and is no linear layer's own output."""
-    calls: list[tuple[Tensor, Tensor]] = []
+    """The input of the MLP's second layer must follow an activation, and depend on the words."""
+    inputs: list[Tensor] = []
+    outputs: list[Tensor] = []
+
+    def record(layer: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:
+        inputs.append(args[0])
+        outputs.append(output.clone())
+
     for layer in block.modules():
         if isinstance(layer, nn.Linear):
-            layer.register_forward_hook(lambda _, given, out: calls.append((given[0], out.clone())))
-    block(x, c, tokens := tokens.clone().requires_grad_(), there)
-    hidden = next((given for given, _ in calls if given.shape[-1] == 2 * WIDTH), None)
-    if hidden is None or any(torch.equal(hidden, out) for _, out in calls):
+            layer.register_forward_hook(record)
+    tokens = tokens.clone().requires_grad_()
+    block(x, condition, tokens, there)
+    hidden = next((each for each in inputs if each.shape[-1] == 2 * WIDTH), None)
+    if hidden is None or any(torch.equal(hidden, output) for output in outputs):
         return False
     return torch.autograd.grad(hidden.sum(), tokens, allow_unused=True)[0] is not None
 
 
-def _stays_small(network: nn.Module, x: Tensor, *rest: Tensor) -> bool:
-    return bool(network(1e4 * x, *rest).abs().max() < 30)
+def registers_each_block(answer: Answer, *_: Tensor) -> bool:
+    none, one, two = (numbers_in_matrices(answer(WIDTH, layers)) for layers in range(3))
+    return one > none and two - one == one - none
 
 
-def _has_its_blocks(answer: Answer, *_: Tensor) -> bool:
-    none, one, two = (_numbers(answer(WIDTH, layers)) for layers in range(3))
-    return two - one == one - none > 0
-
-
-def _keeps_places(network: nn.Module, x: Tensor, *rest: Tensor) -> bool:
+def keeps_each_patch_in_place(network: nn.Module, x: Tensor, *rest: Tensor) -> bool:
     """With no block, a square of the output can depend only on the same square of the input."""
-    out, reached = network(x := x.clone().requires_grad_(), *rest), []
-    for square in unfold(out * torch.randn_like(out), 8, stride=8).unbind(2):
-        (slope,) = torch.autograd.grad(square.sum(), x, retain_graph=True)
-        reached.append(avg_pool2d(slope[0].ne(0).float(), 8).mean(dim=0).flatten())
-    return not differ(torch.stack(reached), torch.eye(16))
+    x = x.clone().requires_grad_()
+    output = network(x, *rest)
+    squares_read = []
+    for square in unfold(output * torch.randn_like(output), 8, stride=8).unbind(2):
+        (gradient,) = torch.autograd.grad(square.sum(), x, retain_graph=True)
+        squares_read.append(avg_pool2d(gradient[0].ne(0).float(), 8).mean(dim=0).flatten())
+    return not differ(torch.stack(squares_read), torch.eye(16))
 
 
-def _tells_places_apart(network: nn.Module, x: Tensor, *rest: Tensor) -> bool:
-    if not any(each.numel() == 16 * WIDTH for each in network.parameters()):
+def has_position_embeddings(network: nn.Module, x: Tensor, *rest: Tensor) -> bool:
+    """For a flat picture, only their positions can make two squares of the output differ."""
+    if not any(parameter.numel() == 16 * WIDTH for parameter in network.parameters()):
         return False
     squares = unfold(network(torch.ones_like(x), *rest), 8, stride=8)
     return all(differ(squares[:, :, 5], squares[:, :, other]) for other in (6, 9))
 
 
-_HEARS = "hears the condition and the words, but not the padding", _hears_all
+def normalises_its_output(network: nn.Module, x: Tensor, *rest: Tensor) -> bool:
+    return bool(network(1e4 * x, *rest).abs().max() < 30)
+
+
+def uses_every_layer(network: nn.Module, *inputs: Tensor) -> bool:
+    return all_learn(network, network(*inputs))
 
 
 EXERCISES = [
     Exercise(
         solved.number_words,
-        inputs=_caption,
+        inputs=caption_inputs,
         mistakes={
             "An unknown word leaves a 0 in the middle. Leave it out.": (
-                lambda words, known, n: solved.number_words(
-                    words, dict.fromkeys(words, 0) | known, n
+                lambda words, vocabulary, length: solved.number_words(
+                    words, dict.fromkeys(words, 0) | vocabulary, length
                 )
             ),
             "This cuts the caption before it drops the unknown words.": (
-                lambda words, known, n: solved.number_words(words[:n], known, n)
+                lambda words, vocabulary, length: solved.number_words(
+                    words[:length], vocabulary, length
+                )
             ),
             "The zeros go after the words.": (
-                lambda words, known, n: solved.number_words(words[::-1], known, n).flip(0)
+                lambda words, vocabulary, length: solved.number_words(
+                    words[::-1], vocabulary, length
+                ).flip(0)
             ),
         },
         hints=[
@@ -193,7 +257,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.masked_mean,
-        inputs=padded,
+        inputs=padded_tokens,
         differentiable=True,
         any_device=True,
         mistakes={
@@ -212,14 +276,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.mended_reader,
-        inputs=_reading,
-        observe=_without_padding,
+        inputs=text_encoder_inputs,
+        observe=outputs_without_padding,
         mistakes={
-            "This is the colleague's fault still. What can the transformer know of the order?": (
-                lambda f, words, position, there: (
-                    tokens := f(words, there[:, None, None]) + position,
-                    solved.masked_mean(tokens, there),
-                )
+            "This still has the colleague's fault. What can the transformer know of the order?": (
+                positions_added_last
             ),
             **mutations(
                 solved.mended_reader,
@@ -238,7 +299,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.word_weights,
-        inputs=_asking,
+        inputs=queries_keys_and_mask,
         differentiable=True,
         any_device=True,
         mistakes={
@@ -266,14 +327,16 @@ EXERCISES = [
     ),
     Exercise(
         solved.Attention,
-        inputs=_told(3, WIDTH),
+        inputs=conditioned_inputs(3, WIDTH),
         cases=2,
         any_device=True,
         parts=[
             Part(
-                "mixes the context's values by the weights of exercise 3", _without_maps, weight=2
+                "mixes the context's values by the weights of exercise 3",
+                output_with_identity_maps,
+                weight=2,
             ),
-            Part("makes four separate maps, and uses each", _has_four_maps),
+            Part("makes four separate maps, and uses each", has_four_maps),
         ],
         mistakes=mutations(
             solved.Attention,
@@ -289,7 +352,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.modulate,
-        inputs=_modulated,
+        inputs=modulate_inputs,
         differentiable=True,
         any_device=True,
         mistakes={
@@ -310,24 +373,23 @@ EXERCISES = [
     ),
     Exercise(
         solved.AdaLNBlock,
-        inputs=_told(3, WIDTH),
+        inputs=conditioned_inputs(3, WIDTH),
         cases=2,
         any_device=True,
         parts=[
             Part(
                 "starts as the identity, by a zero weight and bias",
-                lambda f, x, *rest: f(WIDTH).to(x.device)(x, *rest),
+                lambda answer, x, *rest: answer(WIDTH).to(x.device)(x, *rest),
             ),
-            Part("trains every branch, shift, scale and gate by step 2", _learns_in_two_steps),
-            Part(
-                "has two attentions of its own, an MLP and a modulation",
-                lambda f, *_: _numbers(f(WIDTH)) == 21 * WIDTH**2,
+            Part("trains every branch, shift, scale and gate by step 2", learns_by_the_second_step),
+            Part("has two attentions of its own, an MLP and a modulation", has_the_right_layers),
+            perturbed_part(USES_THE_CAPTION, uses_condition_and_words),
+            perturbed_part("lets an item's patches see each other", mixes_patches_within_an_item),
+            perturbed_part(
+                "normalises what goes into each branch, and not the sum", normalises_each_branch
             ),
-            _stirred(*_HEARS),
-            _stirred("lets an item's patches see each other", _mixes_patches_alone),
-            _stirred("normalises what goes into each branch, and not the sum", _normalises),
-            _stirred(
-                "ends with an MLP that has an activation, and reads the sum", _ends_with_an_mlp
+            perturbed_part(
+                "ends with an MLP that has an activation, and reads the sum", ends_with_an_mlp
             ),
         ],
         mistakes=mutations(
@@ -355,20 +417,24 @@ EXERCISES = [
     ),
     Exercise(
         solved.SmallDiT,
-        inputs=_told(3, 32, 32),
+        inputs=conditioned_inputs(3, 32, 32),
         cases=1,
         any_device=True,
         parts=[
             Part(
                 "gives a picture of zeros at first",
-                lambda f, x, *rest: f(WIDTH, 2).to(x.device)(x, *rest),
+                lambda answer, x, *rest: answer(WIDTH, 2).to(x.device)(x, *rest),
             ),
-            Part("keeps `layers` separate blocks, in an nn.ModuleList", _has_its_blocks),
-            _stirred("puts each patch back in its place", _keeps_places, 0),
-            _stirred("gives each patch a position, in an nn.Parameter", _tells_places_apart, 0),
-            _stirred(*_HEARS, 2),
-            _stirred("normalises before its last layer", _stays_small, 2),
-            _stirred("uses every layer that it makes", lambda f, *x: all_learn(f, f(*x)), 2),
+            Part("keeps `layers` separate blocks, in an nn.ModuleList", registers_each_block),
+            perturbed_part(
+                "puts each patch back in its place", keeps_each_patch_in_place, layers=0
+            ),
+            perturbed_part(
+                "gives each patch a position, in an nn.Parameter", has_position_embeddings, layers=0
+            ),
+            perturbed_part(USES_THE_CAPTION, uses_condition_and_words, layers=2),
+            perturbed_part("normalises before its last layer", normalises_its_output, layers=2),
+            perturbed_part("uses every layer that it makes", uses_every_layer, layers=2),
         ],
         mistakes=mutations(
             solved.SmallDiT,

@@ -19,148 +19,178 @@ WARM_UPS = ["merged_weight", "downhill", "best_length"]
 Map = Callable[[Tensor], Tensor]
 
 
-def toy_measure(x: Tensor) -> Tensor:
-    """Linear, and with fewer numbers than `x`."""
-    return 0.7 * x[..., 1:] + 0.3 * x[..., :-1]
+def merged_weight_inputs(g: Generator) -> tuple[Tensor, Tensor, Tensor, float]:
+    """In half of the cases, the first output is dropped, so that the weight is not square."""
+    size, rank = in_turn(g, (4, 2), (3, 3), (5, 1))
+    weight = torch.randn(size, size, generator=g)
+    a = torch.randn(rank, size, generator=g)
+    b = torch.randn(size, rank, generator=g)
+    first = in_turn(g, 0, 1)
+    return weight[first:], a, b[first:], float(uniform(1.2, 2, g))
 
 
-def _by_the_guess(guess: Map, measure: Map, x: Tensor, seen: Tensor) -> Tensor:
-    return solved.downhill(torch.clone, measure, guess(x), seen)
+def initial_update(answer: Answer, inputs: int, outputs: int, rank: int) -> Tensor:
+    a, b = answer(inputs, outputs, rank)
+    return torch.matmul(b, a)
 
 
-def _factors(g: Generator) -> tuple[Tensor, Tensor, Tensor, float]:
-    outputs, inputs, rank = in_turn(g, (4, 4, 2), (3, 3, 3), (5, 5, 1))
-    shapes = (outputs, inputs), (rank, inputs), (outputs, rank)
-    weight, a, b = (torch.randn(shape, generator=g) for shape in shapes)
-    return weight[in_turn(g, 0, 1) :], a, b[in_turn(g, 0, 1) :], float(uniform(1.2, 2, g))
-
-
-def _restoring(g: Generator) -> tuple[Map, Map, Tensor, Tensor]:
-    x, truth = random_images(g)
-    return lambda x: (0.5 * x + x.roll(1, 2)).tanh(), toy_measure, x, toy_measure(truth)
-
-
-Guess = Callable[..., Tensor]
-
-
-def _can_learn(answer: Answer, inputs: int, outputs: int, rank: int) -> bool:
-    """Whether the first gradient can change the product in `rank` directions, and not wildly."""
+def can_learn_at_full_rank(answer: Answer, inputs: int, outputs: int, rank: int) -> bool:
+    """One factor must have full rank and moderate values, for the other to get useful gradients."""
     a, b = answer(inputs, outputs, rank)
     return any(torch.linalg.matrix_rank(x) == rank and x.abs().max() < 10 for x in (a, b))
 
 
-def _layer(g: Generator) -> tuple[nn.Linear, int, Tensor]:
+def lora_layer_inputs(g: Generator) -> tuple[nn.Linear, int, Tensor]:
     inputs, outputs, rank = in_turn(g, (5, 7, 2), (6, 6, 3))
     return nn.Linear(inputs, outputs), rank, torch.randn(4, 3, inputs, generator=g)
 
 
-def _trained(module: nn.Module) -> list[Tensor]:
-    return [each for each in module.parameters() if each.requires_grad]
+def trainable(module: nn.Module) -> list[Tensor]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
 
 
-def _adds_the_update(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> bool:
+def adds_the_scaled_update(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> bool:
     adapted = shaken(answer(layer, rank))
-    update, adapted.scale = x @ (adapted.b @ adapted.a).T, 30.0
+    adapted.scale = 30.0
+    update = x @ (adapted.b @ adapted.a).T
     return not differ(adapted(x), layer(x) + 30 * update)
 
 
-def _passes_gradients(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> Tensor:
-    out = answer(layer, rank)(x := x.clone().requires_grad_())
-    return torch.autograd.grad(out.sum(), x)[0]
-
-
-def _trains_the_factors(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> bool:
+def trains_only_the_factors(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> bool:
     adapted = answer(layer, rank)
-    if {*_trained(adapted)} != {adapted.a, adapted.b} or len(adapted.a) != rank:
+    if set(trainable(adapted)) != {adapted.a, adapted.b} or len(adapted.a) != rank:
         return False
-    slopes = torch.autograd.grad(adapted(x).square().sum(), _trained(adapted))
-    return adapted.scale == 1 and any(each.any() for each in slopes)
+    gradients = torch.autograd.grad(adapted(x).square().sum(), trainable(adapted))
+    return adapted.scale == 1 and any(gradient.any() for gradient in gradients)
 
 
-def _nest(g: Generator) -> tuple[nn.Module, int, Tensor]:
+def gradient_of_the_input(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> Tensor:
+    x = x.clone().requires_grad_()
+    output = answer(layer, rank)(x)
+    return torch.autograd.grad(output.sum(), x)[0]
+
+
+def nested_network_inputs(g: Generator) -> tuple[nn.Module, int, Tensor]:
     inner = nn.Sequential(nn.Linear(7, 4), nn.LayerNorm(4), nn.Sequential(nn.Linear(4, 3)))
     return nn.Sequential(nn.Linear(5, 7), inner), in_turn(g, 2, 1), torch.randn(4, 5, generator=g)
 
 
-def _trainable_numbers(answer: Answer, network: nn.Module, rank: int, _: Tensor) -> int:
-    return sum(each.numel() for each in _trained(answer(network, rank)))
+def count_of_trainable_numbers(answer: Answer, network: nn.Module, rank: int, _: Tensor) -> int:
+    return sum(parameter.numel() for parameter in trainable(answer(network, rank)))
 
 
-def _spares(answer: Answer, network: nn.Module, *arguments: Any) -> bool:
+def leaves_the_original(answer: Answer, network: nn.Module, *arguments: Any) -> bool:
+    """Change the weights of what the answer makes. The original network must not change."""
     before = deepcopy(network)
     shaken(answer(network, *arguments))
-    pairs = zip(_trained(before), _trained(network), strict=False)
-    same = repr(before) == repr(network) and len(_trained(before)) == len(_trained(network))
-    return same and all(torch.equal(*pair) for pair in pairs)
+    if repr(before) != repr(network) or len(trainable(before)) != len(trainable(network)):
+        return False
+    pairs = zip(trainable(before), trainable(network), strict=True)
+    return all(torch.equal(old, new) for old, new in pairs)
 
 
-class _Toy(nn.Module):
+class ToyNetwork(nn.Module):
+    """Stands in for a trained network. Its kernel is 5 x 5, unlike those that an answer adds."""
+
     def __init__(self) -> None:
         super().__init__()
         self.layer = nn.Conv2d(1, 1, 5, padding=2)
 
     def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
-        return (self.layer(x) + (time + (0 if label is None else label)).view(-1, 1, 1, 1)).sin()
+        condition = time if label is None else time + label
+        return (self.layer(x) + condition.view(-1, 1, 1, 1)).sin()
 
 
-def _sketched(g: Generator) -> tuple[Any, ...]:
+def control_branch_inputs(g: Generator) -> tuple[Any, ...]:
+    """In half of the cases, the network is frozen already."""
     x, sketch = torch.randn(2, 3, 1, 6, 6, generator=g)
-    return (
-        _Toy().requires_grad_(in_turn(g, True, False)),
-        x,
-        uniform(0, 1, g, 3),
-        torch.arange(3),
-        sketch,
-    )
+    network = ToyNetwork().requires_grad_(in_turn(g, True, False))
+    return network, x, uniform(0, 1, g, 3), torch.arange(3), sketch
 
 
-def _follows_the_equation(answer: Answer, toy: _Toy, x: Tensor, *rest: Tensor) -> bool:
-    """It finds the four parts by their kinds, and joins them as the paper does."""
-    branch, (*told, sketch) = shaken(answer(toy)), rest
-    toys = sorted(
-        (m for m in branch.modules() if isinstance(m, _Toy)), key=lambda m: len(_trained(m))
-    )
-    ways = {m.kernel_size[0]: m for m in branch.modules() if isinstance(m, nn.Conv2d)}
-    if [len(_trained(each)) for each in toys] != [0, 2] or ways.keys() != {1, 3, 5}:
+def convolutions_start_at_zero(answer: Answer, network: ToyNetwork, *_: Tensor) -> bool:
+    added = [
+        layer
+        for layer in answer(network).modules()
+        if hasattr(layer, "kernel_size") and layer.kernel_size[0] != 5
+    ]
+    parameters = [parameter for layer in added for parameter in layer.parameters()]
+    return len(added) == 2 and not any(parameter.any() for parameter in parameters)
+
+
+def follows_the_equation(
+    answer: Answer, network: ToyNetwork, x: Tensor, time: Tensor, label: Tensor, sketch: Tensor
+) -> bool:
+    """Find the answer's four layers by their types, and join them as the handout says."""
+    branch = shaken(answer(network))
+    copies = [layer for layer in branch.modules() if isinstance(layer, ToyNetwork)]
+    copies.sort(key=lambda copy: len(trainable(copy)))
+    by_kernel = {
+        layer.kernel_size[0]: layer for layer in branch.modules() if isinstance(layer, nn.Conv2d)
+    }
+    if [len(trainable(copy)) for copy in copies] != [0, 2] or by_kernel.keys() != {1, 3, 5}:
         return False
-    wanted = toys[0](x, *told) + ways[1](toys[1](x + ways[3](sketch), *told))
-    return not differ(branch(x, *rest), wanted)
+    frozen, trained = copies
+    correction = by_kernel[1](trained(x + by_kernel[3](sketch), time, label))
+    expected = frozen(x, time, label) + correction
+    return not differ(branch(x, time, label, sketch), expected)
 
 
-def _starts_at_zero(answer: Answer, toy: _Toy, *_: Tensor) -> bool:
-    ways = [m for m in answer(toy).modules() if getattr(m, "kernel_size", [5])[0] != 5]
-    return len(ways) == 2 and not any(each.any() for way in ways for each in way.parameters())
-
-
-def _guess(x: Tensor, t: int) -> Tensor:
+def toy_guess(x: Tensor, t: int) -> Tensor:
+    """Stand in for a denoiser. Its result can leave [-1, 1], so that clamping matters."""
     return 1.3 * (0.6 * x + 0.3 * x.roll(1, 2) + int(t) / 20).tanh()
 
 
-def _to_edit(g: Generator) -> tuple[Any, ...]:
+def editing_inputs(g: Generator) -> tuple[Any, ...]:
     x0, eps = random_images(g)
-    return _guess, x0.tanh(), eps, (1 - uniform(0.1, 0.3, g, 10)).cumprod(0), [9, 7, 4, 3, 1]
+    alpha_bar = (1 - uniform(0.1, 0.3, g, 10)).cumprod(0)
+    return toy_guess, x0.tanh(), eps, alpha_bar, [9, 7, 4, 3, 1]
 
 
-def _restored(times: list[int]) -> Callable[..., Any]:
-    def observe(answer: Answer, guess: Guess, x0: Tensor, eps: Tensor, *rest: Any) -> Any:
+def toy_measure(x: Tensor) -> Tensor:
+    """Stand in for a measurement. It is linear, and has fewer numbers than x."""
+    return 0.7 * x[..., 1:] + 0.3 * x[..., :-1]
+
+
+def downhill_inputs(g: Generator) -> tuple[Map, Map, Tensor, Tensor]:
+    def guess(x: Tensor) -> Tensor:
+        return (0.5 * x + x.roll(1, 2)).tanh()
+
+    x, truth = random_images(g)
+    return guess, toy_measure, x, toy_measure(truth)
+
+
+def gradient_by_the_guess(guess: Map, measure: Map, x: Tensor, seen: Tensor) -> Tensor:
+    return solved.downhill(torch.clone, measure, guess(x), seen)
+
+
+def restored_with(times: list[int]) -> Answer:
+    """Return an observer that restores the picture of `editing_inputs`, by way of these times."""
+
+    def observe(
+        answer: Answer, guess: Answer, x0: Tensor, eps: Tensor, alpha_bar: Tensor, _: list[int]
+    ) -> Any:
         noises = torch.stack([eps.roll(t) for t in times])
-        return answer(guess, toy_measure, toy_measure(x0), noises, rest[0], times)
+        return answer(guess, toy_measure, toy_measure(x0), noises, alpha_bar, times)
 
     return observe
 
 
-def _keeps_no_gradients(answer: Answer, guess: Guess, *inputs: Any) -> bool:
+def keeps_no_gradients(answer: Answer, guess: Answer, *rest: Any) -> bool:
     weight = torch.ones((), requires_grad=True)
-    return not _restored([5, 1])(answer, lambda x, t: weight * guess(x, t), *inputs).requires_grad
+    restored = restored_with([5, 1])(answer, lambda x, t: weight * guess(x, t), *rest)
+    return not restored.requires_grad
 
 
 EXERCISES = [
     Exercise(
         solved.merged_weight,
-        inputs=_factors,
+        inputs=merged_weight_inputs,
         mistakes={
             "The scale is not used.": lambda weight, a, b, scale: weight + b @ a,
-            "The scale is for the update alone.": lambda weight, a, b, s: s * (weight + b @ a),
+            "The scale is for the update alone.": (
+                lambda weight, a, b, scale: scale * (weight + b @ a)
+            ),
             "The weight itself is missing.": lambda weight, a, b, scale: scale * b @ a,
         },
         hints=[
@@ -172,8 +202,8 @@ EXERCISES = [
         solved.mended_factors,
         inputs=lambda g: in_turn(g, (5, 7, 2), (6, 6, 3), (9, 4, 4)),
         parts=[
-            Part("starts with no update", lambda f, *sizes: torch.matmul(*f(*sizes)[::-1])),
-            Part("can learn an update of its full rank", _can_learn),
+            Part("starts with no update", initial_update),
+            Part("can learn an update of its full rank", can_learn_at_full_rank),
         ],
         mistakes=mutations(
             solved.mended_factors,
@@ -192,20 +222,25 @@ EXERCISES = [
     ),
     Exercise(
         solved.LoRALinear,
-        inputs=_layer,
+        inputs=lora_layer_inputs,
         cases=2,
         any_device=True,
         parts=[
-            Part("starts as the layer, on its device", lambda f, layer, rank, x: f(layer, rank)(x)),
-            Part("adds its scale times the update", _adds_the_update),
-            Part("trains a and b alone, as nn.Parameters, from a scale of 1", _trains_the_factors),
-            Part("lets gradients through the frozen layer", _passes_gradients),
+            Part(
+                "starts as the layer, on its device",
+                lambda answer, layer, rank, x: answer(layer, rank)(x),
+            ),
+            Part("adds its scale times the update", adds_the_scaled_update),
+            Part(
+                "trains a and b alone, as nn.Parameters, from a scale of 1", trains_only_the_factors
+            ),
+            Part("lets gradients through the frozen layer", gradient_of_the_input),
         ],
         mistakes=mutations(
             solved.LoRALinear,
             {
                 "The layer is not frozen.": (".requires_grad_(False)", ""),
-                "Multiply the detour, and nothing else, by `self.scale`, and by no other number.": (
+                "Multiply the update, and nothing else, by `self.scale`, and by no other number.": (
                     "self.scale * ",
                     "",
                 ),
@@ -215,13 +250,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.with_lora,
-        inputs=_nest,
+        inputs=nested_network_inputs,
         cases=2,
         parts=[
-            Part("computes the same at first", lambda f, network, rank, x: f(network, rank)(x)),
-            Part("trains each linear layer's factors, and nothing else", _trainable_numbers),
             Part(
-                "leaves the original alone", lambda f, network, rank, _: _spares(f, network, rank)
+                "computes the same at first",
+                lambda answer, network, rank, x: answer(network, rank)(x),
+            ),
+            Part(
+                "trains each linear layer's factors, and nothing else", count_of_trainable_numbers
+            ),
+            Part(
+                "leaves the original alone",
+                lambda answer, network, rank, _: leaves_the_original(answer, network, rank),
             ),
         ],
         mistakes=mutations(
@@ -243,23 +284,32 @@ EXERCISES = [
     ),
     Exercise(
         solved.ControlBranch,
-        inputs=_sketched,
+        inputs=control_branch_inputs,
         cases=2,
         any_device=True,
         parts=[
-            Part("starts as the network", lambda f, toy, x, *rest: f(toy).to(x.device)(x, *rest)),
-            Part("starts two nn.Conv2d at zero, biases too", _starts_at_zero),
+            Part(
+                "starts as the network",
+                lambda answer, network, x, *rest: answer(network).to(x.device)(x, *rest),
+            ),
+            Part("starts two nn.Conv2d at zero, biases too", convolutions_start_at_zero),
             Part(
                 "adds a trainable copy's correction to a frozen copy's output",
-                _follows_the_equation,
+                follows_the_equation,
                 weight=2,
             ),
-            Part("leaves the original alone", lambda f, toy, *_: _spares(f, toy)),
+            Part(
+                "leaves the original alone",
+                lambda answer, network, *_: leaves_the_original(answer, network),
+            ),
         ],
         mistakes=mutations(
             solved.ControlBranch,
             {
-                "The way in starts at zero too.": ("*self.way_in.parameters(), *", "*(), *"),
+                "The convolution of the sketch starts at zero too.": (
+                    "*self.way_in.parameters(), *",
+                    "*(), *",
+                ),
                 "The frozen network is the caller's own. Copy it.": (
                     "deepcopy(network).requires_grad_(False)",
                     "network.requires_grad_(False)",
@@ -270,11 +320,19 @@ EXERCISES = [
     ),
     Exercise(
         solved.editing_loop,
-        inputs=_to_edit,
+        inputs=editing_inputs,
         parts=[
-            Part("takes every step at a strength of 1", lambda f, *inputs: f(*inputs, 1.0)),
-            Part("takes the last steps alone", lambda f, *x: [f(*x, 0.4), f(*x, 0.55)], weight=2),
-            Part("changes nothing at a strength of 0", lambda f, *inputs: f(*inputs, 0.0)),
+            Part(
+                "takes every step at a strength of 1", lambda answer, *inputs: answer(*inputs, 1.0)
+            ),
+            Part(
+                "takes the last steps alone",
+                lambda answer, *inputs: [answer(*inputs, 0.4), answer(*inputs, 0.55)],
+                weight=2,
+            ),
+            Part(
+                "changes nothing at a strength of 0", lambda answer, *inputs: answer(*inputs, 0.0)
+            ),
         ],
         mistakes=mutations(
             solved.editing_loop,
@@ -301,7 +359,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.downhill,
-        inputs=_restoring,
+        inputs=downhill_inputs,
         any_device=True,
         mistakes={
             "This is the gradient, which points uphill.": lambda *inputs: -solved.downhill(*inputs),
@@ -309,7 +367,7 @@ EXERCISES = [
                 lambda *inputs: solved.downhill(*inputs) / inputs[3].numel()
             ),
             "This is the gradient by the guess. Follow it back through the denoiser, to x.": (
-                _by_the_guess
+                gradient_by_the_guess
             ),
         },
         hints=[
@@ -325,10 +383,12 @@ EXERCISES = [
                 lambda wanted, effect: solved.best_length(effect, wanted)
             ),
             "This divides by the effect's length, and not by its square.": (
-                lambda w, e: solved.best_length(w, e) * e.flatten(1).norm(dim=1)
+                lambda wanted, effect: (
+                    solved.best_length(wanted, effect) * effect.flatten(1).norm(dim=1)
+                )
             ),
             "This compares their lengths, and ignores their directions.": (
-                lambda w, e: w.flatten(1).norm(dim=1) / e.flatten(1).norm(dim=1)
+                lambda wanted, effect: wanted.flatten(1).norm(dim=1) / effect.flatten(1).norm(dim=1)
             ),
         },
         hints=[
@@ -338,11 +398,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.restoring_loop,
-        inputs=_to_edit,
+        inputs=editing_inputs,
         parts=[
-            Part("corrects one guess", _restored([4])),
-            Part("gives each corrected guess the next noise", _restored([8, 5, 1]), weight=2),
-            Part("keeps no gradients", _keeps_no_gradients, weight=0.5),
+            Part("corrects one guess", restored_with([4])),
+            Part("gives each corrected guess the next noise", restored_with([8, 5, 1]), weight=2),
+            Part("keeps no gradients", keeps_no_gradients, weight=0.5),
         ],
         mistakes=mutations(
             solved.restoring_loop,

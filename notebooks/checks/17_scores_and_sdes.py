@@ -1,6 +1,5 @@
 """The checks of `17_scores_and_sdes.ipynb`: inputs, known mistakes and hints."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -15,54 +14,61 @@ solved = solutions_for(__file__)
 
 WARM_UPS = ["score_from_clean", "matching_loss", "langevin_step"]
 
-Score = Callable[[Tensor, Tensor], Tensor]
 
+class ToyScore(nn.Linear):
+    """Stands in for a score network. It has weights, so that gradients can be compared."""
 
-class _Score(nn.Linear):
     def forward(self, x: Tensor, sigma: Tensor) -> Tensor:  # type: ignore[override]
         return (super().forward(x) + sigma).tanh()
 
 
-def _noisy_points(g: Generator) -> tuple[nn.Module | Tensor, ...]:
+def matching_loss_inputs(g: Generator) -> tuple[Any, ...]:
     n, d = in_turn(g, (4, 2), (3, 5), (1, 3))
-    return _Score(d, d), *torch.randn(2, n, d, generator=g), uniform(0.1, 3, g, n, 1)
+    x0, eps = torch.randn(2, n, d, generator=g)
+    return ToyScore(d, d), x0, eps, uniform(0.1, 3, g, n, 1)
 
 
-def _error(output: Tensor, target: Tensor) -> Tensor:
+def mean_squared_error(output: Tensor, target: Tensor) -> Tensor:
     return ((output - target) ** 2).mean()
 
 
-def _field(x: Tensor, sigma: Tensor) -> Tensor:
-    """Each item's depends on that item alone, and each coordinate's on the others."""
+def toy_field(x: Tensor, sigma: Tensor) -> Tensor:
+    """Stand in for a score or a drift. It mixes an item's coordinates, but never two items."""
     return (x + 2 * x.roll(1, -1) + sigma).sin() - x / (1 + sigma)
 
 
-def _spread(x: Tensor, time: Tensor) -> Tensor:
+def toy_diffusion_coefficient(x: Tensor, time: Tensor) -> Tensor:
     return 0.5 + time * x.cos()
 
 
-def _levels(g: Generator) -> Tensor:
+def rising_levels(g: Generator) -> Tensor:
     return uniform(0.1, 0.5, g, in_turn(g, 2, 3, 5)).cumsum(dim=0)
 
 
-def _walk(g: Generator, times: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    x = torch.randn(in_turn(g, (4, 2), (2, 1, 3, 3)), generator=g)
-    return x, times, torch.randn(len(times) - 1, *x.shape, generator=g)
-
-
-def _either_way(g: Generator) -> tuple[Any, ...]:
-    return _field, _spread, *_walk(g, _levels(g).sort(descending=in_turn(g, True, False)).values)
-
-
-def _downward(g: Generator) -> tuple[Any, ...]:
-    x, sigmas, noises = _walk(g, _levels(g).flip(0))
-    return _field, x, sigmas, in_turn(g, 0.0, 1.0, 0.5, 2.0, 0.3, 1.0), noises
-
-
-def _annealing(g: Generator) -> tuple[Any, ...]:
-    sigmas, x = _levels(g).flip(0), torch.randn(4, 2, generator=g)
+def annealing_inputs(g: Generator) -> tuple[Any, ...]:
+    sigmas = rising_levels(g).flip(0)
+    x = torch.randn(4, 2, generator=g)
     noises = torch.randn(len(sigmas), in_turn(g, 3, 1), 4, 2, generator=g)
-    return _field, x, sigmas, in_turn(g, 0.1, 0.3), noises
+    return toy_field, x, sigmas, in_turn(g, 0.1, 0.3), noises
+
+
+def start_and_noises(g: Generator, steps: int) -> tuple[Tensor, Tensor]:
+    x = torch.randn(in_turn(g, (4, 2), (2, 1, 3, 3)), generator=g)
+    return x, torch.randn(steps, *x.shape, generator=g)
+
+
+def euler_maruyama_inputs(g: Generator) -> tuple[Any, ...]:
+    """Time falls in half of the cases, and rises in the others."""
+    times = rising_levels(g).sort(descending=in_turn(g, True, False)).values
+    x, noises = start_and_noises(g, len(times) - 1)
+    return toy_field, toy_diffusion_coefficient, x, times, noises
+
+
+def reverse_sde_inputs(g: Generator) -> tuple[Any, ...]:
+    sigmas = rising_levels(g).flip(0)
+    x, noises = start_and_noises(g, len(sigmas) - 1)
+    eta = in_turn(g, 0.0, 1.0, 0.5, 2.0, 0.3, 1.0)
+    return toy_field, x, sigmas, eta, noises
 
 
 EXERCISES = [
@@ -87,24 +93,32 @@ EXERCISES = [
     ),
     Exercise(
         solved.matching_loss,
-        inputs=_noisy_points,
+        inputs=matching_loss_inputs,
         differentiable=True,
         any_device=True,
         mistakes={
             "The target has the wrong sign: the score points against the noise.": (
-                lambda f, x0, eps, sigma: _error(sigma * f(x0 + sigma * eps, sigma), eps)
+                lambda score, x0, eps, sigma: mean_squared_error(
+                    sigma * score(x0 + sigma * eps, sigma), eps
+                )
             ),
             "The target is right, but each error is yet to be multiplied by sigma.": (
-                lambda f, x0, eps, sigma: _error(f(x0 + sigma * eps, sigma), -eps / sigma)
+                lambda score, x0, eps, sigma: mean_squared_error(
+                    score(x0 + sigma * eps, sigma), -eps / sigma
+                )
             ),
             "This teaches the network minus the noise. The score is that over sigma.": (
-                lambda f, x0, eps, sigma: _error(f(x0 + sigma * eps, sigma), -eps)
+                lambda score, x0, eps, sigma: mean_squared_error(
+                    score(x0 + sigma * eps, sigma), -eps
+                )
             ),
             "The network is shown the clean points. Give it the noisy ones.": (
-                lambda f, x0, eps, sigma: _error(sigma * f(x0, sigma), -eps)
+                lambda score, x0, eps, sigma: mean_squared_error(sigma * score(x0, sigma), -eps)
             ),
             "This sums over each point's coordinates. Take the mean of all the numbers.": (
-                lambda f, x0, eps, sigma: solved.matching_loss(f, x0, eps, sigma) * x0.shape[1]
+                lambda score, x0, eps, sigma: (
+                    solved.matching_loss(score, x0, eps, sigma) * x0.shape[1]
+                )
             ),
         },
         hints=[
@@ -117,28 +131,34 @@ EXERCISES = [
         inputs=lambda g: (*random_images(g), stratified(0.01, 0.7, g), *random_images(g, 1)),
         mistakes={
             "The noise's variance should be twice the step's size, and here it is once.": (
-                lambda x, s, size, eps: x + size * s + size**0.5 * eps
+                lambda x, slope, size, eps: x + size * slope + size**0.5 * eps
             ),
             "2 * size is the noise's variance. Multiply eps by the root of that.": (
-                lambda x, s, size, eps: x + size * s + 2 * size * eps
+                lambda x, slope, size, eps: x + size * slope + 2 * size * eps
             ),
-            "This walks downhill. The score points to where the density is higher.": (
-                lambda x, s, size, eps: solved.langevin_step(x, -s, size, eps)
+            "This moves downhill. The score points to where the density is higher.": (
+                lambda x, slope, size, eps: solved.langevin_step(x, -slope, size, eps)
             ),
             "Some papers write it so, with half our step. Here x moves by all of size * slope.": (
-                lambda x, s, size, eps: solved.langevin_step(x, s, size / 2, eps)
+                lambda x, slope, size, eps: solved.langevin_step(x, slope, size / 2, eps)
             ),
         },
-        hints=["It is gradient ascent, plus noise.", "Variance 2 * size: what is the spread?"],
+        hints=[
+            "It is gradient ascent, plus noise.",
+            "The noise has the variance 2 * size. What is its standard deviation?",
+        ],
     ),
     Exercise(
         solved.annealed_langevin,
-        inputs=_annealing,
+        inputs=annealing_inputs,
         mistakes=mutations(
             solved.annealed_langevin,
             {
                 "The step's size is the same at every level.": ("rate * sigma**2", "rate"),
-                "The size goes with sigma. It should go with the variance.": ("sigma**2", "sigma"),
+                "The size is proportional to sigma. Make it proportional to the variance.": (
+                    "sigma**2",
+                    "sigma",
+                ),
                 "The score is always that of the last level.": ("(x, sigma)", "(x, sigmas[-1])"),
                 "It takes only one step at each level.": ("in draws", "in draws[:1]"),
             },
@@ -147,11 +167,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.euler_maruyama,
-        inputs=_either_way,
+        inputs=euler_maruyama_inputs,
         mistakes=mutations(
             solved.euler_maruyama,
             {
-                "The kick goes with the step's length. It is its variance that does.": (
+                "The noise is proportional to the step's length. Only its variance should be.": (
                     " ** 0.5",
                     "",
                 ),
@@ -163,11 +183,11 @@ EXERCISES = [
                     "now) * (then",
                     "now) * abs(then",
                 ),
-                "The drift is asked at the end of the step, and not at its start.": (
+                "The drift is evaluated at the end of the step, and not at its start.": (
                     "drift(x, now)",
                     "drift(x, then)",
                 ),
-                "The spread is asked after x has drifted. Ask both at the start of the step.": (
+                "`spread` is called after x has drifted. Call both at the start of the step.": (
                     "spread(x, now)",
                     "spread(x + drift(x, now) * (then - now), now)",
                 ),
@@ -180,7 +200,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.reverse_sde,
-        inputs=_downward,
+        inputs=reverse_sde_inputs,
         mistakes=mutations(
             solved.reverse_sde,
             {
@@ -192,11 +212,11 @@ EXERCISES = [
                     "(1 + eta**2)",
                     "1",
                 ),
-                "The noise's variance goes with eta**2, and so must the added drift.": (
+                "The noise's variance is proportional to eta**2. So must the added drift be.": (
                     "eta**2",
                     "eta",
                 ),
-                "The spread is missing a factor: its square is 2 * sigma * eta**2.": (
+                "The diffusion coefficient lacks a factor: its square is 2 * sigma * eta**2.": (
                     "(2 * sigma)",
                     "sigma",
                 ),
@@ -210,7 +230,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.ode_log_density,
-        inputs=lambda g: (_field, torch.randn(4, in_turn(g, 2, 3), generator=g), _levels(g)),
+        inputs=lambda g: (
+            toy_field,
+            torch.randn(4, in_turn(g, 2, 3), generator=g),
+            rising_levels(g),
+        ),
         mistakes=mutations(
             solved.ode_log_density,
             {
@@ -238,11 +262,11 @@ EXERCISES = [
     ),
     Exercise(
         solved.mended_clean,
-        inputs=lambda g: (_field, *random_images(g, 1), stratified(0.1, 5, g)),
+        inputs=lambda g: (toy_field, *random_images(g, 1), stratified(0.1, 5, g)),
         mistakes=mutations(
             solved.mended_clean,
             {
-                "This is the colleague's fault still. How large was x when the model trained?": (
+                "This still has the colleague's fault. How large was x when the model trained?": (
                     " / (1 + sigma**2) ** 0.5",
                     "",
                 ),

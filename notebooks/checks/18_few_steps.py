@@ -1,6 +1,5 @@
 """The checks of `18_few_steps.ipynb`: inputs, known mistakes and hints."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,43 +15,52 @@ solved = solutions_for(__file__)
 WARM_UPS = ["bend", "score_gap", "typical_gap"]
 
 
-def _bend_at(path: Tensor, pace: int) -> Tensor:
-    return (pace * path.diff(dim=0) - (path[-1] - path[0])).square().sum(dim=2).mean()
+def bend_with_factor(path: Tensor, factor: int) -> Tensor:
+    """Return the bend, where a step's velocity is its move times `factor`."""
+    return (factor * path.diff(dim=0) - (path[-1] - path[0])).square().sum(dim=2).mean()
 
 
-Network = Callable[..., Tensor]
+class ToyVelocity(nn.Linear):
+    """Stands in for a flow network. It has weights, so that gradients can be compared."""
 
-
-class _Velocity(nn.Linear):
     def forward(self, x: Tensor, t: Tensor) -> Tensor:  # type: ignore[override]
         return (super().forward(x) + 2 * t).tanh() + t * x
 
 
-class _Guess(nn.Conv2d):
+class ToyDenoiser(nn.Conv2d):
+    """Stands in for a conditional denoiser. Each of its three arguments changes the result."""
+
     def forward(self, x: Tensor, t: Tensor, label: Tensor | None) -> Tensor:  # type: ignore[override]
         of_label = 0 if label is None else 0.3 * (1 + label.view(-1, 1, 1, 1))
         return (super().forward(x) * (1 + of_label) + t).tanh()
 
 
-def _two_flows(g: Generator) -> tuple[Any, ...]:
+def reflow_inputs(g: Generator) -> tuple[Any, ...]:
     n, d = in_turn(g, (4, 2), (3, 3))
     eps, t = torch.randn(n, d, generator=g), uniform(0, 1, g, n, 1)
-    return _Velocity(d, d), _Velocity(d, d), eps, t, in_turn(g, 1, 2, 5)
+    student, teacher = ToyVelocity(d, d), ToyVelocity(d, d)
+    return student, teacher, eps, t, in_turn(g, 1, 2, 5)
 
 
-def _to_match(g: Generator) -> tuple[Any, ...]:
+def matching_inputs(g: Generator) -> tuple[Any, ...]:
+    """Return a teacher, and then the arguments of `forward`."""
     x, eps = torch.randn(2, 3, 1, 4, 4, generator=g)
     start, t = uniform(0.1, 0.9, g, 2, 3, 1, 1, 1)
-    return _Guess(1, 1, 3, padding=1).requires_grad_(False), x, start, eps, t, torch.arange(3)
+    teacher = ToyDenoiser(1, 1, 3, padding=1).requires_grad_(False)
+    return teacher, x, start, eps, t, torch.arange(3)
 
 
-def _made(answer: Answer, teacher: nn.Module) -> Any:
-    return answer(teacher, lambda x0, real, fake: real - 0.7 * fake - 0.2 * x0, 1.7)
+def make_matching(answer: Answer, teacher: ToyDenoiser) -> Any:
+    def direction(x0: Tensor, real: Tensor, fake: Tensor) -> Tensor:
+        return real - 0.7 * fake - 0.2 * x0
+
+    guidance = 1.7
+    return answer(teacher, direction, guidance)
 
 
-def _copies(answer: Answer, teacher: _Guess, *batch: Tensor) -> dict[str, bool]:
-    made = _made(answer, teacher)
-    weights = [each.weight for each in (made.student, made.critic, made.teacher)]
+def has_three_copies(answer: Answer, teacher: ToyDenoiser, *_: Tensor) -> dict[str, bool]:
+    matching = make_matching(answer, teacher)
+    weights = [each.weight for each in (matching.student, matching.critic, matching.teacher)]
     return {
         "all start as the teacher": all(torch.equal(each, teacher.weight) for each in weights),
         "none shares its weights": len({id(each) for each in weights}) == 3,
@@ -60,30 +68,43 @@ def _copies(answer: Answer, teacher: _Guess, *batch: Tensor) -> dict[str, bool]:
     }
 
 
-def _after_a_while(answer: Answer, teacher: _Guess, *batch: Tensor) -> tuple[Any, Any]:
-    made = _made(answer, teacher)
-    made.student.weight.data, made.critic.weight.data = -teacher.weight, teacher.weight.mT + 0.2
-    return made, made(*batch)
+def as_if_trained(answer: Answer, teacher: ToyDenoiser) -> Any:
+    """Return the answer's module, with different weights in each of its three networks."""
+    matching = make_matching(answer, teacher)
+    matching.student.weight.data = -teacher.weight
+    matching.critic.weight.data = teacher.weight.mT + 0.2
+    return matching
 
 
-def _loss(which: int) -> Answer:
-    return lambda *given: _after_a_while(*given)[1][which].detach()
+def students_loss(answer: Answer, teacher: ToyDenoiser, *batch: Tensor) -> Tensor:
+    return as_if_trained(answer, teacher)(*batch)[0].detach()
 
 
-def _gradients(answer: Answer, teacher: _Guess, *batch: Tensor) -> dict[str, Tensor]:
-    made, losses = _after_a_while(answer, teacher, *batch)
-    weights, found = {"student": made.student.weight, "critic": made.critic.weight}, {}
+def critics_loss(answer: Answer, teacher: ToyDenoiser, *batch: Tensor) -> Tensor:
+    return as_if_trained(answer, teacher)(*batch)[1].detach()
+
+
+def gradients_of_both_losses(
+    answer: Answer, teacher: ToyDenoiser, *batch: Tensor
+) -> dict[str, Tensor]:
+    matching = as_if_trained(answer, teacher)
+    losses = matching(*batch)
+    weights = {"student": matching.student.weight, "critic": matching.critic.weight}
+    gradients = {}
     for whose, loss in zip(weights, losses, strict=True):
         for name, weight in weights.items():
-            (slope,) = torch.autograd.grad(loss.sum() + 0 * weight.sum(), weight, retain_graph=True)
-            found[f"the gradient of the {whose}'s loss by the {name}"] = slope
-    return found
+            # The second term makes the gradient zero, and not an error, if the weight is unused.
+            total = loss.sum() + 0 * weight.sum()
+            (gradient,) = torch.autograd.grad(total, weight, retain_graph=True)
+            gradients[f"the gradient of the {whose}'s loss by the {name}"] = gradient
+    return gradients
 
 
-def _to_sample(g: Generator) -> tuple[Any, ...]:
+def few_step_inputs(g: Generator) -> tuple[Any, ...]:
     times = in_turn(g, [0.7], [0.8, 0.3], [0.6, 0.5, 0.1])
     noises = torch.randn(len(times), 3, 1, 4, 4, generator=g)
-    return _Guess(1, 1, 3, padding=1).requires_grad_(False), noises, times, torch.arange(3)
+    student = ToyDenoiser(1, 1, 3, padding=1).requires_grad_(False)
+    return student, noises, times, torch.arange(3)
 
 
 EXERCISES = [
@@ -92,31 +113,31 @@ EXERCISES = [
         inputs=lambda g: (torch.randn(in_turn(g, (4, 5, 2), (3, 3, 3), (7, 1, 2)), generator=g),),
         mistakes={
             "A step lasts only 1 / steps, so its velocity is its move times the steps.": (
-                lambda path: _bend_at(path, 1)
+                lambda path: bend_with_factor(path, 1)
             ),
-            "A path with n rows has n - 1 steps.": lambda path: _bend_at(path, len(path)),
+            "A path with n rows has n - 1 steps.": lambda path: bend_with_factor(path, len(path)),
             "This takes the mean over the coordinates. A squared length is their sum.": (
                 lambda path: solved.bend(path) / path.shape[2]
             ),
         },
         hints=[
             "path.diff(dim=0) holds each step's move.",
-            "A straight walk at an even pace has the velocity path[-1] - path[0] throughout.",
+            "A straight path at constant speed has the velocity path[-1] - path[0] throughout.",
         ],
     ),
     Exercise(
         solved.reflow_loss,
-        inputs=_two_flows,
+        inputs=reflow_inputs,
         differentiable=True,
         mistakes=mutations(
             solved.reflow_loss,
             {
-                "The teacher walks toward the noise. Time falls, so subtract.": (
+                "The teacher moves toward the noise. Time falls, so subtract.": (
                     "x0 - teacher",
                     "x0 + teacher",
                 ),
-                "The teacher's clock runs from 0. The noise is at 1.": ("1 - step /", "step /"),
-                "The teacher is told the student's time. Its walk has times of its own.": (
+                "The teacher's time runs from 0. The noise is at 1.": ("1 - step /", "step /"),
+                "The teacher is given the student's time. Its own steps have other times.": (
                     "torch.full_like(t, 1 - step / steps)",
                     "t",
                 ),
@@ -129,7 +150,7 @@ EXERCISES = [
         ),
         hints=[
             "torch.full_like(t, now) gives every point the teacher's time.",
-            "After its walk, it is notebook 09's loss, with the same eps that the walk began at.",
+            "After the teacher's steps, it is notebook 09's loss, with the eps they began at.",
         ],
     ),
     Exercise(
@@ -142,7 +163,7 @@ EXERCISES = [
             "The noisy picture is centred on alpha * x0, and alpha is 1 - t here.": (
                 lambda real, fake, t: (real - fake) / t**2
             ),
-            "Divide by the noise's variance, and not by its spread.": (
+            "Divide by the noise's variance, and not by its standard deviation.": (
                 lambda real, fake, t: (1 - t) * (real - fake) / t
             ),
         },
@@ -155,13 +176,13 @@ EXERCISES = [
         solved.typical_gap,
         inputs=random_images,
         mistakes={
-            "Gaps of opposite signs cancel here. Take their sizes first.": (
+            "Gaps of opposite signs cancel here. Take their absolute values first.": (
                 lambda x0, real: (x0 - real).mean(dim=(1, 2, 3), keepdim=True)
             ),
             "This sums the gaps. Take their mean.": (
                 lambda x0, real: solved.typical_gap(x0, real) * x0[0].numel()
             ),
-            "This is the root of the mean square. Take the mean of the sizes.": (
+            "This is the root of the mean square. Take the mean of the absolute values.": (
                 lambda x0, real: (x0 - real).square().mean(dim=(1, 2, 3), keepdim=True).sqrt()
             ),
         },
@@ -169,13 +190,13 @@ EXERCISES = [
     ),
     Exercise(
         solved.DistributionMatching,
-        inputs=_to_match,
+        inputs=matching_inputs,
         cases=2,
         parts=[
-            Part("has three networks", _copies),
-            Part("the student's loss", _loss(0)),
-            Part("the critic's loss", _loss(1)),
-            Part("each loss trains only its own network", _gradients),
+            Part("has three networks", has_three_copies),
+            Part("the student's loss", students_loss),
+            Part("the critic's loss", critics_loss),
+            Part("each loss trains only its own network", gradients_of_both_losses),
         ],
         mistakes=mutations(
             solved.DistributionMatching,
@@ -189,7 +210,7 @@ EXERCISES = [
                     "enable_grad",
                 ),
                 "The teacher is not guided.": ("self.guidance * (", "1 * ("),
-                "The student is told the time t. Its input is at the time `start`.": (
+                "The student is given the time t. Its input is at the time `start`.": (
                     "x, start, label)\n",
                     "x, t, label)\n",
                 ),
@@ -204,7 +225,7 @@ EXERCISES = [
     ),
     Exercise(
         solved.few_step_sampler,
-        inputs=_to_sample,
+        inputs=few_step_inputs,
         mistakes=mutations(
             solved.few_step_sampler,
             {
@@ -221,11 +242,11 @@ EXERCISES = [
         mistakes=mutations(
             solved.mended_direction,
             {
-                "This is the colleague's fault still. What was the critic trained for?": (
+                "This still has the colleague's fault. What was the critic trained for?": (
                     "real - fake",
                     "real - x0",
                 ),
-                "This moves toward the student's own crowd, and away from the teacher's.": (
+                "This moves toward the student's own samples, and away from the teacher's.": (
                     "real - fake",
                     "fake - real",
                 ),

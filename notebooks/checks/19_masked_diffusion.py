@@ -16,102 +16,109 @@ solved = solutions_for(__file__)
 
 WARM_UPS = ["hide_tokens", "token_surprise", "masked_bound"]
 
+Map = Callable[[Tensor], Tensor]
 
-def some_sequences(g: Generator) -> tuple[Tensor, Tensor]:
-    """Logits, and tokens to go with them."""
+
+def logits_and_tokens(g: Generator) -> tuple[Tensor, Tensor]:
     n, length, symbols = in_turn(g, (3, 5, 4), (4, 4, 4), (1, 6, 3))
     logits = 2 * torch.randn(n, length, symbols, generator=g)
     return logits, torch.randint(symbols, (n, length), generator=g)
 
 
-def _to_hide(g: Generator) -> tuple[Tensor, ...]:
-    _, tokens = some_sequences(g)
+def hide_tokens_inputs(g: Generator) -> tuple[Tensor, ...]:
+    _, tokens = logits_and_tokens(g)
     return tokens, uniform(0, 1, g, *tokens.shape), uniform(0.2, 0.8, g, len(tokens))
 
 
-def _with_sure_mistakes(g: Generator) -> tuple[Tensor, Tensor]:
-    logits, tokens = some_sequences(g)
+def token_surprise_inputs(g: Generator) -> tuple[Tensor, Tensor]:
+    """In one case the logits are so large that a small probability rounds to 0."""
+    logits, tokens = logits_and_tokens(g)
     return (in_turn(g, 1, 1, 1, 1, 60, 1) * logits).requires_grad_(), tokens
 
 
-def _some_hidden(g: Generator) -> tuple[Tensor, Tensor]:
-    n, length = in_turn(g, (3, 5), (4, 4), (2, 7))
-    count = 1 + torch.arange(n)[:, None]
-    hidden = uniform(0, 1, g, n, length).argsort(dim=1) < count
-    return uniform(0.1, 3, g, n, length).requires_grad_(), hidden
-
-
-def _at(values: Tensor, tokens: Tensor) -> Tensor:
+def at_tokens(values: Tensor, tokens: Tensor) -> Tensor:
+    """Return the value of each token's symbol, from `values` of shape (n, length, symbols)."""
     return values.gather(2, tokens[:, :, None])[:, :, 0]
 
 
-Map = Callable[[Tensor], Tensor]
+def masked_bound_inputs(g: Generator) -> tuple[Tensor, Tensor]:
+    """The first sequence has one hidden token, and each later one has one more."""
+    n, length = in_turn(g, (3, 5), (4, 4), (2, 7))
+    hidden_counts = 1 + torch.arange(n)[:, None]
+    hidden = uniform(0, 1, g, n, length).argsort(dim=1) < hidden_counts
+    return uniform(0.1, 3, g, n, length).requires_grad_(), hidden
 
 
-def _model(tokens: Tensor) -> Tensor:
-    """Its guess at each place depends on every token, and on where that is."""
-    places = torch.arange(1, tokens.shape[1] + 1, device=tokens.device)
-    seen = ((tokens + 1) * places.sqrt()).sum(dim=1, keepdim=True) + 0.7 * places
-    return 2 * (seen[..., None] * torch.arange(1, 5, device=tokens.device)).sin()
+def toy_model(tokens: Tensor) -> Tensor:
+    """Stand in for a model of 4 symbols. Every token and its position change all the logits."""
+    positions = torch.arange(1, tokens.shape[1] + 1, device=tokens.device)
+    features = ((tokens + 1) * positions.sqrt()).sum(dim=1, keepdim=True) + 0.7 * positions
+    return 2 * (features[..., None] * torch.arange(1, 5, device=tokens.device)).sin()
 
 
-def _short(g: Generator) -> tuple[Any, ...]:
-    return _model, torch.randint(4, in_turn(g, (4, 3), (3, 2), (2, 4)), generator=g)
+def short_sequences(g: Generator) -> tuple[Map, Tensor]:
+    return toy_model, torch.randint(4, in_turn(g, (4, 3), (3, 2), (2, 4)), generator=g)
 
 
-def _many_copies(g: Generator) -> tuple[Any, ...]:
-    return _model, torch.randint(4, (1, in_turn(g, 4, 3)), generator=g).repeat(20_000, 1)
+def copies_of_one_sequence(g: Generator) -> tuple[Map, Tensor]:
+    return toy_model, torch.randint(4, (1, in_turn(g, 4, 3)), generator=g).repeat(20_000, 1)
 
 
-def _shown(answer: Answer, model: Map, tokens: Tensor) -> list[Tensor]:
-    seen = []
+def loss_and_model_input(answer: Answer, model: Map, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    inputs = []
 
-    def watched(shown: Tensor) -> Tensor:
-        seen.append(shown.clone())
-        return model(shown)
+    def recording_model(masked: Tensor) -> Tensor:
+        inputs.append(masked.clone())
+        return model(masked)
 
-    return [answer(watched, tokens), seen[0]]
+    loss = answer(recording_model, tokens)
+    return loss, inputs[0]
 
 
-def _hidden(answer: Answer, model: Map, tokens: Tensor) -> Tensor:
-    """Which places, and then all of that as one number."""
-    hidden = (_shown(answer, model, tokens)[1] == solved.MASK).float()
+def hidden_positions(answer: Answer, model: Map, tokens: Tensor) -> Tensor:
+    """Return a row for each sequence: how many tokens were hidden, and then which ones."""
+    _, masked = loss_and_model_input(answer, model, tokens)
+    hidden = (masked == solved.MASK).float()
     return torch.cat([hidden.sum(dim=1, keepdim=True), hidden], dim=1)
 
 
-def _scored(answer: Answer, model: Map, tokens: Tensor) -> dict[str, bool]:
-    scale = torch.ones((), requires_grad=True)
-    loss, shown = _shown(answer, lambda shown: scale * model(shown), tokens := tokens[:50])
-    wanted = solved.masked_bound(
-        solved.token_surprise(model(shown), tokens), shown == solved.MASK
-    ).nan_to_num()
-    right = loss.shape == wanted.shape and torch.allclose(loss.nan_to_num(), wanted, atol=1e-4)
-    return {"the bound for what the model was shown": right, "a gradient": loss.requires_grad}
+def scores_the_hidden_tokens(answer: Answer, model: Map, tokens: Tensor) -> dict[str, bool]:
+    tokens = tokens[:50]
+    weight = torch.ones((), requires_grad=True)
+    loss, masked = loss_and_model_input(answer, lambda masked: weight * model(masked), tokens)
+    token_losses = solved.token_surprise(model(masked), tokens)
+    expected = solved.masked_bound(token_losses, masked == solved.MASK).nan_to_num()
+    is_right = loss.shape == expected.shape and torch.allclose(
+        loss.nan_to_num(), expected, atol=1e-4
+    )
+    return {"the bound for what the model was shown": is_right, "a gradient": loss.requires_grad}
 
 
-def _to_unmask(g: Generator) -> tuple[Any, ...]:
-    tokens = torch.randint(4, (3, 6), generator=g)
-    counts = in_turn(g, [1] * 6, [2, 1, 3], [3, 1], [2])
-    blank = torch.rand(3, 6, generator=g).argsort(dim=1) < sum(counts)
-    return _model, tokens.masked_fill(blank, solved.MASK), counts, _urgency, _choice
-
-
-def _urgency(logits: Tensor) -> Tensor:
+def toy_priority(logits: Tensor) -> Tensor:
+    """Return priorities that are all negative, so that a 0 cannot rule a position out."""
     return logits[..., 0] + logits[..., 3] - 5
 
 
-def _choice(logits: Tensor) -> Tensor:
+def toy_pick(logits: Tensor) -> Tensor:
+    """Pick a symbol that is often not the most likely one."""
     return (logits + torch.tensor([0, 1, -1, 0.5])).argmax(dim=2)
 
 
-def _picked(answer: Answer, logits: Tensor, tokens: Tensor) -> Tensor:
+def unmasking_inputs(g: Generator) -> tuple[Any, ...]:
+    tokens = torch.randint(4, (3, 6), generator=g)
+    counts = in_turn(g, [1] * 6, [2, 1, 3], [3, 1], [2])
+    hidden = torch.rand(3, 6, generator=g).argsort(dim=1) < sum(counts)
+    return toy_model, tokens.masked_fill(hidden, solved.MASK), counts, toy_priority, toy_pick
+
+
+def many_picks(answer: Answer, logits: Tensor, tokens: Tensor) -> Tensor:
     return answer(logits[:1, :3].repeat(20_000, 1, 1) / 2)
 
 
 EXERCISES = [
     Exercise(
         solved.hide_tokens,
-        inputs=_to_hide,
+        inputs=hide_tokens_inputs,
         any_device=True,
         mistakes={
             "This hides a share 1 - t. At t = 0 nothing is hidden.": (
@@ -128,39 +135,39 @@ EXERCISES = [
     ),
     Exercise(
         solved.token_surprise,
-        inputs=_with_sure_mistakes,
+        inputs=token_surprise_inputs,
         differentiable=True,
         any_device=True,
         mistakes={
-            "This is the log-probability. The surprise is minus that.": (
+            "This is the log-probability. Return its negative.": (
                 lambda logits, tokens: -solved.token_surprise(logits, tokens)
             ),
-            "The softmax runs along the places. It should run along the symbols.": (
-                lambda logits, tokens: -_at(logits.log_softmax(dim=1), tokens)
+            "The softmax runs along the positions. It should run along the symbols.": (
+                lambda logits, tokens: -at_tokens(logits.log_softmax(dim=1), tokens)
             ),
             "Logits are not yet log-probabilities. Normalise them.": (
-                lambda logits, tokens: -_at(logits, tokens)
+                lambda logits, tokens: -at_tokens(logits, tokens)
             ),
-            "A tiny chance rounds to 0 before its logarithm is taken. Use log_softmax.": (
-                lambda logits, tokens: -_at(logits.softmax(dim=2), tokens).log()
+            "A tiny probability rounds to 0 before its logarithm is taken. Use log_softmax.": (
+                lambda logits, tokens: -at_tokens(logits.softmax(dim=2), tokens).log()
             ),
         },
         hints=[
-            "log_softmax gives every symbol's log-probability, and gather picks one at each place.",
+            "log_softmax gives every symbol's log-probability, and gather picks the token's.",
             "Or use cross_entropy with reduction='none'. It wants the symbols on axis 1.",
         ],
     ),
     Exercise(
         solved.exact_surprise,
-        inputs=_short,
+        inputs=short_sequences,
         mistakes=mutations(
             solved.exact_surprise,
             {
-                "This averages the surprises, which gives the bound. Average the chances.": (
+                "This averages logarithms, which gives the bound. Average the probabilities.": (
                     "math.log(len(totals)) - (-torch.stack(totals)).logsumexp(dim=0)",
                     "torch.stack(totals).mean(dim=0)",
                 ),
-                "This sums the orders' chances. Only one order is drawn, so take their mean.": (
+                "This sums the orders' probabilities. Only one is drawn, so take their mean.": (
                     "math.log(len(totals))",
                     "0",
                 ),
@@ -170,12 +177,12 @@ EXERCISES = [
         ),
         hints=[
             "itertools.permutations(range(length)) gives the orders. Start each from all MASK.",
-            "Within an order, surprises add. Between orders, chances do: exp(-total).",
+            "Within an order, log-probabilities add. Between orders, probabilities do.",
         ],
     ),
     Exercise(
         solved.masked_bound,
-        inputs=_some_hidden,
+        inputs=masked_bound_inputs,
         differentiable=True,
         mistakes={
             "This is the mean over the hidden tokens. The bound is for all of the sequence.": (
@@ -188,16 +195,16 @@ EXERCISES = [
                 lambda surprise, hidden: hidden.shape[1] * surprise.sum(dim=1) / hidden.sum(dim=1)
             ),
         },
-        hints=["The next place is any of the hidden ones, so take their mean. There are L turns."],
+        hints=["The next position is any hidden one, so take their mean. There are L steps."],
     ),
     Exercise(
         solved.masked_loss,
-        inputs=_many_copies,
+        inputs=copies_of_one_sequence,
         cases=2,
         any_device=True,
         parts=[
-            Part("hides the right number, at any places", _hidden, SameDistribution()),
-            Part("scores what it hid", _scored),
+            Part("hides the right number, at any places", hidden_positions, SameDistribution()),
+            Part("scores what it hid", scores_the_hidden_tokens),
         ],
         mistakes=mutations(
             solved.masked_loss,
@@ -220,15 +227,15 @@ EXERCISES = [
     ),
     Exercise(
         solved.unmasking_loop,
-        inputs=_to_unmask,
+        inputs=unmasking_inputs,
         mistakes=mutations(
             solved.unmasking_loop,
             {
-                "Places that are filled already can be chosen again.": (
+                "Positions that are filled already can be chosen again.": (
                     ".masked_fill(tokens != MASK, -math.inf)",
                     "",
                 ),
-                "A priority may be negative, so 0 does not rule a place out. Use -math.inf.": (
+                "A priority may be negative, so 0 does not rule a position out. Use -math.inf.": (
                     "-math.inf",
                     "0",
                 ),
@@ -241,26 +248,26 @@ EXERCISES = [
             },
         ),
         hints=[
-            "Give the filled places a priority of -math.inf, and take the topk's indices.",
+            "Give the filled positions a priority of -math.inf, and take the topk's indices.",
             "gather reads at those indices, and scatter writes there, into a new tensor.",
         ],
     ),
     Exercise(
         solved.mended_pick,
-        inputs=some_sequences,
-        observe=_picked,
+        inputs=logits_and_tokens,
+        observe=many_picks,
         compare=SameDistribution(),
         cases=2,
         mistakes=mutations(
             solved.mended_pick,
             {
-                "This is the colleague's fault still. Where does a sample's variety come from?": (
+                "This still has the colleague's fault. Where does a sample's variety come from?": (
                     "sample()",
                     "mode",
                 ),
                 "The softmax is taken twice.": ("=logits)", "=logits.softmax(dim=2))"),
             },
         ),
-        hints=["Draw each symbol with its chance: see torch.distributions.Categorical."],
+        hints=["Draw each symbol with its probability: see torch.distributions.Categorical."],
     ),
 ]
