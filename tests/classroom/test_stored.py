@@ -7,6 +7,7 @@ submissions to its handout, and the files that the release wrote when it marked 
 - `format-2` comes from the release `cbefa04`. Its by-hand sheet (v1) is filled in.
 """
 
+import csv
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,12 @@ def lines(path):
     return path.read_text(encoding="utf-8").splitlines()
 
 
+def filled_in(folder):
+    """Return the rows of the by-hand sheet, without the replies, whose wording may change."""
+    with (folder / "marks-by-hand.csv").open(encoding="utf-8-sig", newline="") as file:
+        return [row | {"reply": ""} for row in csv.DictReader(file)]
+
+
 def test_a_rubric_of_format_1_marks_its_handouts_as_it_did(tmp_path):
     folder = shutil.copytree(STORED / "format-1", tmp_path / "week")
     (folder / "marks.csv").unlink()
@@ -39,3 +46,9 @@ def test_a_marking_of_format_2_can_be_run_again_with_its_marks_by_hand(tmp_path)
     grade(folder)
     assert lines(folder / "marks.csv") == lines(STORED / "format-2/marks.csv")
     assert "Say why." in (folder / "marks-feedback/mistaken.html").read_text(encoding="utf-8")
+    assert filled_in(folder) == filled_in(STORED / "format-2")
+
+    # That release kept no manifest, so its pages might have been edited, and are kept.
+    for page in STORED.glob("format-2/**/*.html"):
+        kept = folder / "marks-earlier/1" / page.relative_to(STORED / "format-2")
+        assert kept.read_bytes() == page.read_bytes()

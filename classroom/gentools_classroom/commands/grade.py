@@ -1,57 +1,65 @@
-"""`gentools grade`."""
+"""`gentools grade` marks the submissions of a class, and writes marks and feedback."""
 
 import math
 import warnings
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gentools._arguments import require_count
 from gentools.cli.outputs import require_writable
 from gentools.cli.parser import user_path
-from gentools_classroom.grading.by_hand import ByHand
-from gentools_classroom.grading.gradebook import Gradebook
-from gentools_classroom.grading.labs import course_rubric, find_lab
-from gentools_classroom.grading.layout import Layout
-from gentools_classroom.grading.marking import Sheet, as_handed_out, labs_handed_in, mark
-from gentools_classroom.grading.pages import mean_of
-from gentools_classroom.grading.reports import Reports
-from gentools_classroom.grading.rubric import Rubric
-from gentools_classroom.grading.submissions import read_class
-from gentools_classroom.grading.workers import CORES, MOST_JOBS, Limits
-from gentools_classroom.questions import is_question
+from gentools_classroom.labs import course_rubric, find_lab
+from gentools_classroom.marking.marker import labs_handed_in, mark_all
+from gentools_classroom.marking.results import Result
+from gentools_classroom.marking.workers import DEFAULT_JOBS, MOST_JOBS, Limits
+from gentools_classroom.outputs import ReportPaths
+from gentools_classroom.reports.by_hand import ByHandSheet
+from gentools_classroom.reports.files import Reports
+from gentools_classroom.reports.gradebook import Gradebook
+from gentools_classroom.reports.pages import describe_mean
+from gentools_classroom.rubric import Rubric
+from gentools_classroom.submissions.layout import Layout
+from gentools_classroom.submissions.reading import LabContents
+from gentools_classroom.submissions.students import Submission, read_submissions
 
-SHOWN = 3  # lines of each list in the terminal; the summary has them all
+DEFAULT_LIMITS = Limits()
+LINES_SHOWN = 3  # The terminal shows this many lines of each list. The summary has all of them.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the flags of the command."""
     add = parser.add_argument
-    add(
-        "submissions",
-        type=user_path,
-        metavar="SUBMISSIONS",
-        help="a folder or .zip, or one notebook",
-    )
+    add("submissions", type=user_path, metavar="SUBMISSIONS", help="a folder, .zip or notebook")
     add("--out", required=True, type=user_path, metavar="FILE", help="a .csv; pages go beside it")
     add(
         "--rubric",
         type=user_path,
         metavar="FILE",
-        help="from assign (default: a point an exercise)",
+        help="the rubric that assign wrote (default: one point for each exercise)",
     )
     add("--lab", action="append", metavar="NAME", help="mark only this lab; may be repeated")
-    add("--seconds", type=float, metavar="S", help="of computing for one answer (default: 10)")
-    add("--memory", type=int, metavar="MB", help="the limit for one answer (default: 400)")
-    add("--jobs", type=int, metavar="N", help="answers at a time (default: as torch has threads)")
     add(
-        "--gradebook",
-        type=user_path,
-        metavar="FILE",
-        help="Canvas's or Moodle's, to copy and fill in",
+        "--seconds",
+        type=float,
+        metavar="S",
+        help=f"the time limit for one answer (default: {DEFAULT_LIMITS.seconds:g})",
     )
-    add("--column", metavar="TITLE", help="of the gradebook (default: the one named like the lab)")
-    add("--depth", type=int, metavar="N", help="students lie N folders down (default: found out)")
+    add(
+        "--memory",
+        type=int,
+        metavar="MB",
+        help=f"the memory limit for one answer (default: {DEFAULT_LIMITS.megabytes})",
+    )
+    add("--jobs", type=int, metavar="N", help="answers run at a time (default: one for each core)")
+    add("--depth", type=int, metavar="N", help="students lie N folders down (default: inferred)")
     add("--no-explanations", action="store_true", help="feedback does not say what the mistake is")
+
+    add = parser.add_argument_group("for importing the marks into Canvas or Moodle").add_argument
+    add("--gradebook", type=user_path, metavar="FILE", help="an export; a copy gets the marks")
+    add("--column", metavar="TITLE", help="its column (default: the one named like the lab)")
+    add("--out-of", type=float, metavar="N", help="the maximum grade, if the export has none")
+    add("--groups", type=user_path, metavar="FILE", help="a .csv with the group of each student")
 
 
 def run(
@@ -59,94 +67,153 @@ def run(
     out: Path,
     rubric: Path | None = None,
     lab: Sequence[str] = (),
-    seconds: float = Limits().seconds,
-    memory: int = Limits().megabytes,
-    jobs: int = CORES,
-    gradebook: Path | None = None,
-    column: str | None = None,
+    seconds: float = DEFAULT_LIMITS.seconds,
+    memory: int = DEFAULT_LIMITS.megabytes,
+    jobs: int = DEFAULT_JOBS,
     depth: int | None = None,
     no_explanations: bool = False,
+    gradebook: Path | None = None,
+    column: str | None = None,
+    out_of: float | None = None,
+    groups: Path | None = None,
 ) -> None:
-    reports = Reports(out)
-    ours = {path.resolve() for path in reports.paths}
+    """Mark the class. Every input is read and checked before the first answer is run."""
     if out.suffix.lower() != ".csv":
         raise ValueError(f"cannot write {out}; end --out with .csv")
     require_writable(out)
-    if gradebook and gradebook.resolve() in ours:
-        raise ValueError(f"{gradebook} would be replaced. Choose another --out.")
-    if column and not gradebook:
-        raise ValueError("--column names a column of the --gradebook")
-    if not 0 < seconds < math.inf:
-        raise ValueError(f"--seconds must be above 0, not {seconds}")
+    paths = ReportPaths(out)
+    inputs = {path.resolve() for path in (rubric, gradebook, groups) if path is not None}
+    outputs = {path.resolve() for path in paths.all}
+    if inputs & outputs:
+        raise ValueError(f"{min(inputs & outputs)} would be replaced. Choose another --out.")
+
+    _require_positive("--seconds", seconds)
     require_count("--memory", memory)
     require_count("--jobs", jobs, most=MOST_JOBS)
-    require_count("--depth", 1 if depth is None else depth)
+    if depth is not None:
+        require_count("--depth", depth)
+    if out_of is not None:
+        _require_positive("--out-of", out_of)
+    for flag, value in {"--column": column, "--out-of": out_of, "--groups": groups}.items():
+        if value is not None and gradebook is None:
+            raise ValueError(f"{flag} needs a --gradebook")
+
     course = course_rubric()
     scheme = course if rubric is None else Rubric.read(rubric)
     labs = [find_lab(name, scheme.labs) for name in lab]
-    every = course.labs | scheme.labs  # a rubric may list only some of a lab's exercises
-    known = {name: course.labs.get(name, {}) | names for name, names in every.items()}
+    known_labs = _contents_of_labs(course, scheme)
+    handed_in, other_files = read_submissions(
+        submissions, Layout(known_labs, depth), ignored=inputs | outputs
+    )
+    if not handed_in:
+        raise ValueError(f"{submissions} holds no submission")
+    if not labs:
+        labs = list(scheme.labs) if rubric else _infer_labs(submissions, handed_in, known_labs)
+    scheme = scheme.only(labs)
 
-    given = {path.resolve() for path in (rubric, gradebook) if path}
-    if not (works := read_class(submissions, Layout(known, depth), ours | given)):
-        raise ValueError(f"{submissions} is empty")
-    if not (labs := labs or (list(scheme.labs) if rubric else labs_handed_in(works, known))):
-        raise ValueError(
-            f"no notebook of the course was found in {submissions}.\n"
-            "For a lab of your own, pass its --rubric."
-        )
-    scheme = scheme.only(labs) if rubric else as_handed_out(scheme.only(labs), works)
-    reports.require_free(work.name for work in works)
-    by_hand = ByHand(reports.by_hand, scheme)
-    book = Gradebook(gradebook, column, labs, scheme.total) if gradebook else None
+    reports = Reports(paths, [submission.student for submission in handed_in])
+    by_hand = ByHandSheet(paths.by_hand, scheme)
+    book = None
+    if gradebook is not None:
+        book = Gradebook(gradebook, labs, scheme.total, column, out_of)
+        if groups is not None:
+            book.roster.read_groups(groups)
+        book.roster.match(handed_in)
+
+    results = mark_all(handed_in, scheme, Limits(seconds, memory), jobs, known_labs)
+    by_hand.apply_to(results)
+    attention = _for_attention(results, by_hand, book, other_files)
+    kept_in = reports.write(
+        results,
+        scheme,
+        attention,
+        explain=not no_explanations,
+        by_hand=by_hand.text(),
+        gradebook=book.text(results) if book else None,
+    )
+
+    print(f"Marked {len(results):,} on {', '.join(labs)}: {describe_mean(results, scheme)}")
+    print(f"Marks: {out}\nFeedback: {paths.feedback}\nSummary: {paths.summary}")
     if book:
-        book.match(works)
-
-    sheets = mark(works, scheme, known, Limits(seconds, memory), jobs)
-    by_hand.merge(sheets)
-    lists = _for_attention(sheets, by_hand, book)
-    tables = by_hand.text(), book.text(sheets) if book else None
-    reports.write(sheets, scheme, lists, not no_explanations, *tables)
-
-    print(f"Marked {len(sheets):,} on {', '.join(labs)}: {mean_of(sheets, scheme)}")
-    print(f"Marks: {out}\nFeedback: {reports.feedback}\nSummary: {reports.summary}")
-    if book:
-        print(f"To import: {reports.gradebook}, with {book.column!r} out of {book.out_of:g}")
+        print(f"To import: {paths.gradebook}, with {book.column!r} out of {book.out_of:g}")
     if by_hand.rows:
-        print(f"To read, or mark by hand: {reports.by_hand}")
-    for heading, lines in lists.items():
-        if lines:
-            more = [f"and {len(lines) - SHOWN:,} more, in the summary"] * (len(lines) > SHOWN)
-            print(f"{heading} ({len(lines):,}):", *lines[:SHOWN], *more, sep="\n  ")
-    if waiting := sum(sheet.score is None for sheet in sheets):
+        print(f"To read, or mark by hand: {paths.by_hand}")
+    if kept_in:
+        print(f"Earlier results that may have been edited are kept in {kept_in}")
+    _print_lists(attention)
+
+    without_total = [result for result in results if result.score is None]
+    if without_total:
         warnings.warn(
-            f"{waiting:,} of {len(sheets):,} have no total, since some answers are unmarked or "
-            f"could not be judged.\nFill in the marks in {reports.by_hand}, and run this again.",
+            f"{len(without_total):,} of {len(results):,} have no total, since some answers are "
+            "unmarked or could not be judged.\n"
+            f"Fill in the marks in {paths.by_hand}, and run this again.",
             stacklevel=1,
         )
 
 
-def _for_attention(
-    sheets: list[Sheet], by_hand: ByHand, book: Gradebook | None
-) -> dict[str, list[str]]:
-    titles = {item.title for item in by_hand.rubric.items}
+def _require_positive(flag: str, value: float) -> None:
+    if not 0 < value < math.inf:
+        raise ValueError(f"{flag} must be above 0, not {value}")
+
+
+def _contents_of_labs(course: Rubric, scheme: Rubric) -> LabContents:
+    """Return every name by which a notebook can be recognised as some lab.
+
+    A rubric may list only a part of a lab, so the course's own list is added to it.
+    """
     return {
-        "Could not be judged": [
-            f"{sheet.work.name}, {item.title}: {mark.message}"
-            for sheet in sheets
-            for item, mark in sheet.marks.items()
-            if not (mark.judged or is_question(item.name))
-        ],
-        "Handed in, but not in the gradebook": book.unmatched if book else [],
-        "Missing": book.missing if book else [],
-        "Wrong lab, or no notebook": [
-            f"{x.work.name}, for {lab}: {why}" for x in sheets for lab, why in x.absent.items()
-        ],
-        "Late": [sheet.work.name for sheet in sheets if sheet.work.late],
-        "Marks by hand that fit no answer now": [
-            f"{row.student}, {row.question}"
-            for row in by_hand.filled.values()
-            if row.question in titles
-        ],
-        "Notes": [f"{sheet.work.name}: {note}" for sheet in sheets for note in sheet.notes],
+        lab: course.labs.get(lab, {}) | scheme.labs.get(lab, {})
+        for lab in course.labs | scheme.labs
     }
+
+
+def _infer_labs(source: Path, handed_in: list[Submission], known_labs: LabContents) -> list[str]:
+    labs = labs_handed_in(handed_in, known_labs)
+    if labs:
+        return labs
+    damage = [sentence for submission in handed_in for sentence in submission.damage]
+    advice = damage[0] if damage else "For a lab of your own, pass its --rubric."
+    raise ValueError(f"no notebook of the course was found in {source}.\n{advice}")
+
+
+def _for_attention(
+    results: list[Result], by_hand: ByHandSheet, book: Gradebook | None, other_files: list[str]
+) -> dict[str, list[str]]:
+    """Return lists of what the instructor should look at, by heading. The first matters most."""
+    unjudged, absent, notes = [], [], []
+    for result in results:
+        for item, mark in result.marks.items():
+            if not mark.judged and not item.is_question:
+                unjudged.append(f"{result.student}, {item.title}: {mark.message}")
+        for lab, instead in result.absent_labs.items():
+            absent.append(f"{result.student}, for {lab}: {instead}")
+        notes += [f"{result.student}: {note}" for note in result.notes]
+
+    return {
+        "Could not be judged": unjudged,
+        "Handed in, but not in the gradebook": book.roster.unmatched if book else [],
+        "Missing": book.roster.missing if book else [],
+        "Wrong lab, or no notebook": absent,
+        "Files of no student": other_files,
+        "Late": [result.student for result in results if result.submission.late],
+        "Marks by hand that fit no answer now": [
+            f"{row.student}, {row.question}" for row in by_hand.outdated
+        ],
+        "Marks by hand that were scaled to the rubric's points": [
+            f"{row.student}, {row.question}: {row.mark} out of {row.out_of}"
+            for row in by_hand.rescaled
+        ],
+        "Notes": notes,
+    }
+
+
+def _print_lists(lists: Mapping[str, list[str]]) -> None:
+    for heading, lines in lists.items():
+        if not lines:
+            continue
+        print(f"{heading} ({len(lines):,}):")
+        for line in lines[:LINES_SHOWN]:
+            print(f"  {line}")
+        if len(lines) > LINES_SHOWN:
+            print(f"  and {len(lines) - LINES_SHOWN:,} more, in the summary")

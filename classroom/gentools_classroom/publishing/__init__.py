@@ -1,1 +1,1 @@
-"""What is made from the notebooks: stored figures, diffs, the website and the slides."""
+"""What is made from the stored notebooks: the website, the slides, small figures and diffs."""

@@ -1,4 +1,7 @@
-"""A notebook as text, for git to compare. It needs nothing but Python, so any checkout can."""
+"""Prints a notebook as plain text, so that git can show what has changed in it.
+
+It imports only the standard library, so it works in a checkout where nothing is installed.
+"""
 
 import json
 import sys
@@ -10,17 +13,22 @@ from typing import Any
 
 
 def lines_of(cell: dict[str, Any]) -> Iterator[str]:
-    """No ids or execution counts, and one line for a figure, which changes when it does."""
+    """Yield a cell's type, tags, source and outputs. Its id and execution count are left out."""
     yield " ".join(["%%", cell["cell_type"], *cell["metadata"].get("tags", [])])
     yield "".join(cell["source"])
     for output in cell.get("outputs", []):
-        data = output.get("data", {})
-        if figure := "".join(data.get("image/png") or data.get("image/jpeg", "")):
-            yield f"> figure {zlib.crc32(figure.encode()):08x}, {len(figure) // 1000} kB"
-        else:
-            text = output.get("text") or data.get("text/plain") or output.get("evalue", "")
-            yield textwrap.indent("".join(text).rstrip(), "> ")
+        yield textwrap.indent(describe(output), "> ")
     yield ""
+
+
+def describe(output: dict[str, Any]) -> str:
+    """Return the text of an output. A figure becomes one line, which changes when it does."""
+    data = output.get("data", {})
+    figure = "".join(data.get("image/png") or data.get("image/jpeg", ""))
+    if figure:
+        return f"figure {zlib.crc32(figure.encode()):08x}, {len(figure) // 1000} kB"
+    text = output.get("text") or data.get("text/plain") or output.get("evalue", "")
+    return "".join(text).rstrip()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Shrink the figures that notebooks store. Run this module with the notebooks as arguments."""
+"""Compresses the figures that notebooks store. Run this module with the notebooks as arguments."""
 
 import sys
 from base64 import b64decode, b64encode
@@ -7,36 +7,46 @@ from io import BytesIO
 import nbformat
 from PIL import Image, ImageChops, ImageStat
 
-COLOURS, MOST_ERROR = 128, 2  # the second is in grey levels, as a root mean square
+PALETTE_SIZE = 128
+LARGEST_ERROR = 2  # The root mean square error that a palette may cause, in levels from 0 to 255.
+JPEG_QUALITY = 80
 
 
-def smaller(png: bytes) -> tuple[str, bytes]:
-    """A PNG with a palette if that hardly shows, as in plots and grey pictures, or else a JPEG."""
-    stored, file = Image.open(BytesIO(png)), BytesIO()
-    if stored.mode == "P":  # so that a second pass changes nothing
+def compress(png: bytes) -> tuple[str, bytes]:
+    """Return the MIME type and the content of a smaller file for the same figure.
+
+    It is a PNG with a palette if that is hardly visible, as in plots. Otherwise it is a JPEG.
+    """
+    original = Image.open(BytesIO(png))
+    if original.mode == "P":  # It has a palette already, so a second run changes nothing.
         return "image/png", png
-    picture = stored.convert("RGB")
-    few = picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
-    if max(ImageStat.Stat(ImageChops.difference(picture, few.convert("RGB"))).rms) <= MOST_ERROR:
-        few.save(file, "PNG", optimize=True)
+
+    picture = original.convert("RGB")
+    with_palette = picture.quantize(PALETTE_SIZE, Image.Quantize.MAXCOVERAGE)
+    difference = ImageChops.difference(picture, with_palette.convert("RGB"))
+    file = BytesIO()
+    if max(ImageStat.Stat(difference).rms) <= LARGEST_ERROR:
+        with_palette.save(file, "PNG", optimize=True)
         return "image/png", file.getvalue()
-    picture.save(file, "JPEG", quality=80)
+    picture.save(file, "JPEG", quality=JPEG_QUALITY)
     return "image/jpeg", file.getvalue()
 
 
-def shrink(path: str) -> None:
-    """Pillow's pictures arrive in two formats, and leave in one."""
-    notebook = nbformat.read(path, 4)
-    for output in (each for cell in notebook.cells for each in cell.get("outputs", [])):
-        if png := output.get("data", {}).get("image/png"):
-            kind, figure = smaller(b64decode(png))
-            output.data = {
-                kind: b64encode(figure).decode(),
-                "text/plain": output.data["text/plain"],
-            }
+def compress_figures(path: str) -> None:
+    """Compress every PNG in a notebook's outputs, and drop the figure's copies in other formats."""
+    notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            png = output.get("data", {}).get("image/png")
+            if png:
+                mime_type, figure = compress(b64decode(png))
+                output.data = {
+                    mime_type: b64encode(figure).decode(),
+                    "text/plain": output.data["text/plain"],
+                }
     nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
-    for path in sys.argv[1:]:
-        shrink(path)
+    for argument in sys.argv[1:]:
+        compress_figures(argument)

@@ -1,4 +1,4 @@
-"""A stored notebook as the blocks that a reader sees. Its page and its slides are made of these."""
+"""Reads a stored notebook as a list of blocks, from which its page and its slides are made."""
 
 import re
 from base64 import b64decode
@@ -9,51 +9,72 @@ from typing import Literal, NamedTuple
 import nbformat
 
 from gentools_classroom.handouts import BLANK, SOLUTION, is_for_learners
-from gentools_classroom.questions import ANSWER, Cell
+from gentools_classroom.questions import Cell, without_model_answers
 
-# Lines about the run, and not its results: whose code was used, and progress bars.
-CHATTER = re.compile(r"^(Using your \w+\.|.*% \|.*\|.* left.*)$\n?", re.MULTILINE)
+# Printed lines that are not results: whose code a cell used, and progress bars.
+STATUS_LINE = re.compile(r"^(Using your \w+\.|.*% \|.*\|.* left.*)$\n?", re.MULTILINE)
+# A fold or a block of code counts as one paragraph, even if it has empty lines in it.
 PARAGRAPH = re.compile(r"<details>.*?</details>|```.*?```|\S.*?(?=\n\n|\Z)", re.DOTALL)
+HTML_COMMENT = re.compile("<!--.*?-->\n?")
+NOT_STORED_TAG = "not-stored"  # The tag of a cell whose output needs a kernel, such as a widget.
 
 
 class Block(NamedTuple):
+    """A paragraph, a code cell, or one output of a cell."""
+
     kind: Literal["prose", "code", "exercise", "printed", "figure", "not-stored"]
-    text: str = ""  # for a figure, the name of its file
+    text: str = ""  # For a figure, this is the name of its file.
     image: bytes = b""
 
 
 class Lesson(NamedTuple):
+    """A lab as its readers see it. `name` is the name of the notebook, without `.ipynb`."""
+
     name: str
     blocks: list[Block]
 
     @property
     def title(self) -> str:
+        """The text of the heading with which the notebook starts."""
         return self.blocks[0].text.removeprefix("# ")
 
 
 def read_lesson(path: Path, solutions: bool) -> Lesson:
-    """Without `solutions`, it has no answer to an exercise, a question or the challenge."""
-    opening, _set_up, *rest = nbformat.read(path, 4).cells
-    shown = (cell for cell in (opening, *rest) if solutions or is_for_learners(cell))
-    blocks = [block for cell in shown for block in _blocks(cell, path.stem, solutions)]
+    """Read a lab. Without `solutions`, every answer and the challenge's entry are left out."""
+    opening, _set_up_cell, *rest = nbformat.read(path, as_version=4).cells
+    blocks: list[Block] = []
+    for cell in (opening, *rest):
+        if not solutions and not is_for_learners(cell):
+            continue
+        if cell["cell_type"] == "markdown":
+            blocks += _prose_blocks(cell["source"], solutions)
+        elif SOLUTION.search(cell["source"]):
+            source = cell["source"] if solutions else SOLUTION.sub(BLANK, cell["source"])
+            blocks.append(Block("exercise", source))
+        else:
+            blocks.append(Block("code", cell["source"]))
+            blocks += _output_blocks(cell, path.stem)
     return Lesson(path.stem, blocks)
 
 
-def _blocks(cell: Cell, lab: str, solutions: bool) -> Iterator[Block]:
-    source = cell["source"]
-    if cell["cell_type"] == "markdown":
-        source = re.sub("<!--.*?-->\n?", "", source if solutions else ANSWER.sub("", source))
-        yield from (Block("prose", text.strip()) for text in PARAGRAPH.findall(source))
-    elif SOLUTION.search(source):
-        yield Block("exercise", source if solutions else SOLUTION.sub(BLANK, source))
-    else:
-        yield Block("code", source)
-        if "not-stored" in cell["metadata"].get("tags", []):
-            yield Block("not-stored")
-        for number, output in enumerate(cell["outputs"]):
-            data = output.get("data", {})
-            if kind := next((name for name in data if name.startswith("image/")), None):
-                name = f"{lab}-{cell['id']}-{number}.{kind.removeprefix('image/')}"
-                yield Block("figure", name, b64decode(data[kind]))
-            elif text := CHATTER.sub("", output.get("text") or data["text/plain"]).strip("\r\n"):
-                yield Block("printed", text)
+def _prose_blocks(source: str, solutions: bool) -> list[Block]:
+    if not solutions:
+        source = without_model_answers(source)
+    paragraphs = PARAGRAPH.findall(HTML_COMMENT.sub("", source))
+    return [Block("prose", paragraph.strip()) for paragraph in paragraphs]
+
+
+def _output_blocks(cell: Cell, lab: str) -> Iterator[Block]:
+    if NOT_STORED_TAG in cell["metadata"].get("tags", []):
+        yield Block("not-stored")
+    for number, output in enumerate(cell["outputs"]):
+        data = output.get("data", {})
+        image_types = [mime_type for mime_type in data if mime_type.startswith("image/")]
+        if image_types:
+            extension = image_types[0].removeprefix("image/")
+            file_name = f"{lab}-{cell['id']}-{number}.{extension}"
+            yield Block("figure", file_name, b64decode(data[image_types[0]]))
+            continue
+        text = STATUS_LINE.sub("", output.get("text") or data["text/plain"]).strip("\r\n")
+        if text:
+            yield Block("printed", text)

@@ -1,4 +1,4 @@
-# website.py adds the navigation, and lays this beside the pages.
+# website.py adds the navigation and the output folder to these settings.
 site_name: gentools
 strict: true
 validation:
@@ -8,7 +8,7 @@ validation:
 
 extra:
   generator: false
-  polyfills: [vendor/iframe-worker/shim/index.js] # lets search work from a folder
+  polyfills: [vendor/iframe-worker/shim/index.js] # With this, search works without a server.
 
 theme:
   name: material
@@ -25,7 +25,7 @@ plugins:
           options:
             heading_level: 1
             show_root_heading: true
-            show_source: false # it would give away the exercises
+            show_source: false # The source would give away the exercises.
             show_if_no_docstring: true
             show_signature_annotations: true
             show_attribute_values: false

@@ -1,29 +1,37 @@
-"""A lab's page of the website, in Markdown."""
+"""Writes a lab's page of the website, in Markdown."""
 
 from base64 import b64encode
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
 from gentools_classroom.publishing.lesson import Block, Lesson
 
-LINKS = (
-    '<p><a class="md-button md-button--primary" href="../handouts/{lab}.ipynb" '
-    'download="{lab}.ipynb" data-copy="{copy}">Download the handout</a> '
-    '<a class="md-button" href="../slides/{lab}.html">Slides</a></p>'
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
 )
-NOT_STORED = "*Run this cell in the notebook to see what it shows.*"
 
 
 def lab_page(lesson: Lesson, handout: bytes) -> str:
-    title, *rest = map(markdown_of, lesson.blocks)
-    links = LINKS.format(lab=lesson.name, copy=b64encode(handout).decode())
-    return "\n\n".join([title, links, *rest])
+    """Return the page. Below its title are links to the `handout` and to the slides."""
+    title, *body = [markdown_of(block) for block in lesson.blocks]
+    links = TEMPLATES.get_template("lab_links.html").render(
+        lab=lesson.name, handout_base64=b64encode(handout).decode()
+    )
+    return "\n\n".join([title, links, *body])
 
 
 def markdown_of(block: Block) -> str:
-    return {
-        "prose": block.text.replace("<details>", '<details markdown="1">'),
-        "code": f"````python\n{block.text}\n````",
-        "exercise": f"````{{ .python .exercise }}\n{block.text}\n````",
-        "printed": f"````{{ .text .printed }}\n{block.text}\n````",
-        "figure": f"![The figure that the code draws](../figures/{block.text})",
-        "not-stored": NOT_STORED,
-    }[block.kind]
+    """Return a block as Markdown. A fence has four backticks, since the code may have three."""
+    match block.kind:
+        case "prose":  # With this attribute, the Markdown inside a fold is rendered too.
+            return block.text.replace("<details>", '<details markdown="1">')
+        case "code":
+            return f"````python\n{block.text}\n````"
+        case "exercise":
+            return f"````{{ .python .exercise }}\n{block.text}\n````"
+        case "printed":
+            return f"````{{ .text .printed }}\n{block.text}\n````"
+        case "figure":
+            return f"![The figure that the code draws](../figures/{block.text})"
+        case "not-stored":
+            return "*Run this cell in the notebook to see what it shows.*"

@@ -1,68 +1,84 @@
-"""A paragraph of Markdown, from which slides take whole sentences."""
+"""Splits a paragraph of Markdown into sentences, so that slides can take whole ones from it."""
 
 import re
 from collections.abc import Iterable
 
-SENTENCE_END = re.compile(r"(?:(?<=[.?!])|(?<=\.\))|(?<=\.\*\*)) (?=[A-Z*`$(])")
+# The space between the end of a sentence and the start of the next.
+SENTENCE_BREAK = re.compile(r"(?:(?<=[.?!])|(?<=\.\))|(?<=\.\*\*)) (?=[A-Z*`$(])")
+INLINE_FORMULA = re.compile(r"\$.*?\$")
 
 
 class Sentences:
-    """Each `take` removes what it returns: up to so many words, but never less than a sentence."""
+    """The sentences of a paragraph that no slide has used yet.
+
+    Each `take` method removes the sentences that it returns. It takes as many as fit in `words`
+    words, but it takes one sentence even if that is longer.
+    """
 
     def __init__(self, paragraph: str) -> None:
-        self.left: list[str] = []
-        for piece in filter(None, SENTENCE_END.split(paragraph)):
-            if self.left and _is_open(self.left[-1]):
-                self.left[-1] += f" {piece}"
-            else:
-                self.left.append(piece)
+        self.unused: list[str] = []
+        for piece in SENTENCE_BREAK.split(paragraph):
+            if self.unused and _is_unfinished(self.unused[-1]):
+                self.unused[-1] += f" {piece}"
+            elif piece:
+                self.unused.append(piece)
 
     def take_first(self, words: int) -> str:
-        """But not a sentence that ends in a colon, and so belongs to what comes next."""
-        whole = [each for each in self.left if not each.endswith(":")]
-        return self._take(0, _fitting(whole, words))
+        """Take from the start. A sentence that ends in a colon is left for what it introduces."""
+        complete = [sentence for sentence in self.unused if not sentence.endswith(":")]
+        return self._take(0, _count_fitting(complete, words))
 
     def take_last(self, words: int) -> str:
-        return self._take(len(self.left) - _fitting(self.left[::-1], words), len(self.left))
+        """Take from the end."""
+        end = len(self.unused)
+        return self._take(end - _count_fitting(self.unused[::-1], words), end)
 
     def take_continuation(self) -> str:
-        """The end of a sentence that a formula broke into, such as "where s is the score"."""
-        return self._take(0, sum(each[0].islower() for each in self.left[:1]))
+        """Take the rest of a sentence that a formula interrupted, like "where s is the score"."""
+        if self.unused and self.unused[0][0].islower():
+            return self._take(0, 1)
+        return ""
 
     def take_around_bold(self, words: int) -> str:
-        """The first sentence with bold type, then what fits before it, and then after it."""
-        for end, sentence in enumerate(self.left, start=1):
+        """Take the first sentence with bold text, then what fits before it, and then after it."""
+        for end, sentence in enumerate(self.unused, start=1):
             if "**" in sentence:
-                start = end - _fitting(self.left[:end][::-1], words)
-                return self._take(start, start + _fitting(self.left[start:], words))
+                start = end - _count_fitting(self.unused[:end][::-1], words)
+                return self._take(start, start + _count_fitting(self.unused[start:], words))
         return ""
 
     def _take(self, start: int, end: int) -> str:
-        taken, self.left[start:end] = self.left[start:end], []
+        taken = self.unused[start:end]
+        del self.unused[start:end]
         return " ".join(taken)
 
 
-def packed(pieces: Iterable[str], words: int) -> list[list[str]]:
-    """Pieces in runs of up to so many words. A longer piece is a run by itself."""
-    runs: list[list[str]] = []
+def group_by_length(pieces: Iterable[str], words: int) -> list[list[str]]:
+    """Put consecutive pieces into groups of up to `words` words. A longer piece stands alone."""
+    groups: list[list[str]] = []
     for piece in pieces:
-        if runs and sum(map(_length, [*runs[-1], piece])) <= words:
-            runs[-1].append(piece)
+        if groups and sum(_length(each) for each in [*groups[-1], piece]) <= words:
+            groups[-1].append(piece)
         else:
-            runs.append([piece])
-    return runs
+            groups.append([piece])
+    return groups
 
 
-def _fitting(sentences: list[str], words: int) -> int:
-    return len(packed(sentences, words)[0]) if sentences else 0
+def _count_fitting(sentences: list[str], words: int) -> int:
+    """Return how many sentences from the start fit in `words` words, but at least one."""
+    if not sentences:
+        return 0
+    return len(group_by_length(sentences, words)[0])
 
 
 def _length(text: str) -> int:
-    """In words. A formula counts as one, and one more for every ten characters."""
-    formulas = re.findall(r"\$.*?\$", text)
-    return len(re.sub(r"\$.*?\$", "x", text).split()) + sum(len(x) // 10 for x in formulas)
+    """Count the words. A formula counts as one word, and one more for every ten characters."""
+    extra = sum(len(formula) // 10 for formula in INLINE_FORMULA.findall(text))
+    return len(INLINE_FORMULA.sub("x", text).split()) + extra
 
 
-def _is_open(text: str) -> bool:
-    """A full stop inside brackets, bold type, code or a formula ends no sentence."""
-    return text.count("(") > text.count(")") or any(text.count(x) % 2 for x in ("**", "$", "`"))
+def _is_unfinished(text: str) -> bool:
+    """Return whether the text ends inside brackets, bold text, code or a formula."""
+    if text.count("(") > text.count(")"):
+        return True
+    return any(text.count(delimiter) % 2 == 1 for delimiter in ("**", "$", "`"))

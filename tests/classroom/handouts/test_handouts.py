@@ -10,6 +10,14 @@ from gentools.course.catalogue import EXERCISES
 from gentools_classroom.handouts import hand_out
 
 NAMES = sorted(path.name for path in NOTEBOOKS.glob("*.ipynb"))
+WITH_EXERCISES = [name for name in NAMES if b"# BEGIN SOLUTION" in (NOTEBOOKS / name).read_bytes()]
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("course")
+    hand_out(folder)
+    return folder
 
 
 def code(notebook):
@@ -37,10 +45,9 @@ def test_the_solved_notebooks_pass_every_exercise():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted({*NAMES} - {"20_project.ipynb"}))
-def test_a_handout_lacks_only_the_answers_and_our_entry(name, tmp_path, capsys):
-    hand_out(tmp_path)
-    handout, solved = (nbformat.read(folder / name, 4) for folder in (tmp_path, NOTEBOOKS))
+@pytest.mark.parametrize("name", WITH_EXERCISES)
+def test_a_handout_lacks_only_the_answers_and_our_entry(name, course):
+    handout, solved = (nbformat.read(folder / name, 4) for folder in (course, NOTEBOOKS))
     nbformat.validate(handout)
     assert not any(cell.outputs or "SOLUTION" in cell.source for cell in code(handout))
 
@@ -48,14 +55,22 @@ def test_a_handout_lacks_only_the_answers_and_our_entry(name, tmp_path, capsys):
     assert len(kept) == len(code(solved)) - 1
     pairs = zip(code(handout), kept, strict=True)
     blanks = [ours.source for ours, theirs in pairs if ours.source != theirs.source]
-    assert len(blanks) >= 5
+    assert len(blanks) == sum("BEGIN SOLUTION" in cell.source for cell in code(solved))
+    assert all("raise NotImplementedError" in blank for blank in blanks)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("name", WITH_EXERCISES)
+def test_the_check_of_each_blank_says_that_it_is_not_written(name, course, capsys):
+    cells = code(nbformat.read(course / name, 4))
+    blanks = [cell.source for cell in cells if "replace this line" in cell.source]
+    assert blanks
     for blank in blanks:
         exec(blank, {"check": check, "torch": torch, "nn": torch.nn})
         assert "Not written yet" in capsys.readouterr().out
 
 
-def test_the_index_comes_too_with_a_picture_for_every_notebook(tmp_path):
-    hand_out(tmp_path)
-    links = re.findall(r"\]\(([^)]+)\)", (tmp_path / "README.md").read_text(encoding="utf-8"))
-    assert all((tmp_path / link).is_file() for link in links)
+def test_the_index_comes_too_with_a_picture_for_every_notebook(course):
+    links = re.findall(r"\]\(([^)]+)\)", (course / "README.md").read_text(encoding="utf-8"))
+    assert all((course / link).is_file() for link in links)
     assert {*NAMES, *(f"pictures/{name[:2]}.png" for name in NAMES)} <= set(links)

@@ -13,7 +13,7 @@ from PIL import Image
 from gentools._places import NOTEBOOKS
 from gentools.course import photo
 from gentools.viz import image_grid, plot_curves
-from gentools_classroom.publishing.figures import shrink, smaller
+from gentools_classroom.publishing.figures import compress, compress_figures
 
 ROOT = NOTEBOOKS.parent
 
@@ -49,6 +49,7 @@ def pixels(png):
     return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), dtype=int)
 
 
+@pytest.mark.slow
 def test_a_figure_shrinks_in_the_format_that_suits_it(digits):
     plot = plot_curves(range(3), {"a": [1, 2, 4], "b": [3, 1, 2]}, "x", "y")
     pictures = [
@@ -57,12 +58,13 @@ def test_a_figure_shrinks_in_the_format_that_suits_it(digits):
         (photo(), "jpeg", 0.5),
     ]
     for picture, suited, share in pictures:
-        kind, figure = smaller(png := picture._repr_png_())
+        kind, figure = compress(png := picture._repr_png_())
         assert kind == f"image/{suited}" and len(figure) < share * len(png)
         assert abs(pixels(figure) - pixels(png)).mean() < 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_the_stored_figures_are_as_small_as_they_get(path, tmp_path):
-    shrink(copy := shutil.copy(path, tmp_path))
+    compress_figures(copy := shutil.copy(path, tmp_path))
     assert nbformat.read(copy, 4) == nbformat.read(path, 4)

@@ -16,9 +16,9 @@ WHOLE = [
 @given(st.lists(st.sampled_from(WHOLE), max_size=8), st.integers(1, 20))
 def test_no_sentence_is_cut_lost_or_used_twice(sentences, words):
     paragraph = Sentences(" ".join(sentences))
-    assert paragraph.left == sentences
+    assert paragraph.unused == sentences
     last, first = paragraph.take_last(words), paragraph.take_first(words)
-    assert " ".join(filter(None, [first, *paragraph.left, last])) == " ".join(sentences)
+    assert " ".join(filter(None, [first, *paragraph.unused, last])) == " ".join(sentences)
 
 
 @pytest.mark.parametrize(

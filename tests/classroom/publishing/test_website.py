@@ -15,19 +15,19 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
 from gentools._places import NOTEBOOKS
+from gentools.diffusion import diffusion_loss
 from gentools_classroom.handouts import SOLUTION
-from gentools_classroom.questions import ANSWER
+from gentools_classroom.publishing.website import NODE_MODULES
+from gentools_classroom.questions import model_answers_in
 
 ROOT, LABS = NOTEBOOKS.parent, sorted(NOTEBOOKS.glob("*.ipynb"))
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 SOURCE = "https://example.org/course.git"
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")]
+pytestmark = [pytest.mark.extended, pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")]
 
 
 def build(folder, *flags):
-    subprocess.run(
-        ["make", "classroom/gentools_classroom/publishing/node_modules"], cwd=ROOT, check=True
-    )
+    subprocess.run(["make", NODE_MODULES.relative_to(ROOT)], cwd=ROOT, check=True)
     command = [
         sys.executable,
         "-m",
@@ -78,7 +78,7 @@ def letters(text):
 
 
 def secrets(path):
-    """Each whole solution that is no mere mend, each entry, and the start of each answer."""
+    """Yield the text of each long solution, each entry for a challenge and each model answer."""
     for cell in nbformat.read(path, 4).cells:
         if "our-entry" in cell.metadata.get("tags", []):
             yield letters(cell.source)
@@ -86,7 +86,8 @@ def secrets(path):
             found = (letters(each[0]) for each in SOLUTION.finditer(cell.source))
             yield from (code[13:-11] for code in found if len(code) > 90)
         elif cell.cell_type == "markdown":
-            answers = (re.sub("<.*?>", "", each[0]) for each in ANSWER.finditer(cell.source))
+            found = model_answers_in(cell.source)
+            answers = (re.sub("<.*?>", "", cell.source[x.start : x.end]) for x in found)
             yield from (letters(max(re.split(r"[$`*]", x), key=len))[6:] for x in answers)
 
 
@@ -138,7 +139,8 @@ def test_a_lab_has_its_figures_and_the_lists_and_tables_that_jupyter_shows(site,
 
 def test_the_api_has_signatures_and_docstrings(site):
     text = parsed(site / "api/gentools.diffusion.html").article.text
-    assert "diffusion_loss(" in text and "The mean squared error of each item" in text
+    assert "diffusion_loss(" in text
+    assert letters(diffusion_loss.__doc__.splitlines()[0]) in letters(text)
 
 
 @pytest.mark.parametrize("width", [1400, 375])

@@ -1,0 +1,1 @@
+"""What `gentools assign` writes: handouts, a rubric, and files for other grading systems."""

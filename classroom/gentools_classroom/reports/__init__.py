@@ -1,0 +1,1 @@
+"""What `gentools grade` writes: marks, feedback pages, the by-hand sheet and a gradebook."""

@@ -1,0 +1,52 @@
+"""Writes and reads the cells of CSV files that people open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from gentools._tables import HeaderTest, Table, read_table
+
+LARGEST_TABLE = 50 * 2**20  # Bytes.
+BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read a file as UTF-8.
+FORMULA_START = r"(?=\s*[=+\-@]|[\t\r])"  # A spreadsheet runs a cell that starts like this.
+
+# A number with a decimal point or a decimal comma. `1,000` could mean 1 or 1000, so it is neither.
+NUMBER = re.compile(r"\d+|\d*\.\d+(E[+-]\d\d)?|\d*,(\d\d?|\d{4,})|0,\d+")
+
+
+def read_small_table(path: Path, is_header: HeaderTest, wanted: str) -> Table:
+    """Read a table like `read_table`, but first refuse a file that is too large for a class."""
+    if path.stat().st_size > LARGEST_TABLE:
+        raise ValueError(f"{path} is over the limit of {LARGEST_TABLE // 2**20} MB")
+    return read_table(path, is_header, wanted)
+
+
+def csv_text(rows: Iterable[Iterable[str]], delimiter: str = ",") -> str:
+    """Return the text of a CSV file with these rows."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+def escape_formula(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would otherwise run as a formula."""
+    return re.sub(f"^{FORMULA_START}", "'", cell)
+
+
+def unescape_formula(cell: str) -> str:
+    """Remove the apostrophe that `escape_formula` added."""
+    return re.sub(f"^'{FORMULA_START}", "", cell)
+
+
+def parse_points(cell: str) -> float | None:
+    """Return the number in a cell, or None if the cell is not clearly a number of at least 0."""
+    if not NUMBER.fullmatch(cell):
+        return None
+    return float(cell.replace(",", "."))
+
+
+def format_points(points: float) -> str:
+    """Return a number with up to four decimals, and without trailing zeros."""
+    return f"{points:.4f}".rstrip("0").rstrip(".")
