@@ -1,4 +1,4 @@
-"""Several processes that work as one, on one machine or many."""
+"""Train and sample with several processes, on one machine or on many."""
 
 from gentools.parallel.launch import join
 from gentools.parallel.team import Team

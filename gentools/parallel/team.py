@@ -1,9 +1,9 @@
-"""The few things that the processes of one job do together."""
+"""A process group, and the collective operations that gentools uses."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -14,75 +14,80 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Team:
-    """This process is number `rank` of `size`. Get one from `join`.
+    """A process group of `world_size` processes, in which this one has the number `rank`.
 
-    Every process runs the same program, and must make the same calls in the same order, since
-    each call waits for the others. A team of one needs no set-up and waits for nobody.
+    Get one from `join`. Every process runs the same program. They must all call the collective
+    methods (`gather`, `sharded`, `sum` and `on_main`) in the same order, because each call waits
+    for the other processes. A group of one process needs no set-up, and never waits.
     """
 
     rank: int = 0
-    size: int = 1
-
-    @property
-    def world_size(self) -> int:
-        """torch's name for `size`."""
-        return self.size
+    world_size: int = 1
 
     @property
     def is_main(self) -> bool:
-        """Whether this is the one process that writes files."""
+        """Whether this is rank 0, the only process that writes files."""
         return self.rank == 0
 
     def share(self, n: int) -> range:
-        """This process's part of `n` items. Parts differ by at most one, and none is padded."""
-        return range(n * self.rank // self.size, n * (self.rank + 1) // self.size)
+        """Return the indices of this process's shard of `n` items.
 
-    def gather(self, mine: T) -> list[T]:
-        """What each process has, in order of rank."""
-        everyone = [mine] * self.size
-        if self.size > 1:
+        Every item is in exactly one shard, and the sizes of the shards differ by at most one.
+        """
+        start = n * self.rank // self.world_size
+        stop = n * (self.rank + 1) // self.world_size
+        return range(start, stop)
+
+    def gather(self, value: T) -> list[T]:
+        """Return the `value` of every process, in order of rank. This is an all-gather."""
+        values = [value] * self.world_size
+        if self.world_size > 1:
             with self.explain_lost_process():
-                dist.all_gather_object(everyone, mine)
-        return everyone
+                dist.all_gather_object(values, value)
+        return values
 
     def sharded(self, compute: Callable[[range], Tensor], n: int) -> Tensor:
-        """`n` rows, of which each process computes only its share."""
-        mine = compute(self.share(n)) if self.share(n) else None
-        return torch.cat([part for part in self.gather(mine) if part is not None])
+        """Return `n` rows on every process. Each calls `compute` for its own shard of them."""
+        indices = self.share(n)
+        shard = compute(indices) if len(indices) > 0 else None
+        return torch.cat([rows for rows in self.gather(shard) if rows is not None])
 
-    def sum(self, mine: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Each named number, added up over the processes, without leaving the device."""
-        if self.size == 1:
-            return mine
-        totals = torch.stack([*mine.values()])
+    def sum(self, values: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Return each named scalar, summed over the processes on its device (an all-reduce)."""
+        if self.world_size == 1:
+            return values
+        totals = torch.stack(list(values.values()))
         dist.all_reduce(totals)
-        return dict(zip(mine, totals, strict=True))
+        return dict(zip(values, totals, strict=True))
 
     def seed_each_rank(self) -> None:
-        """From here on, each process draws other random numbers. The main one keeps its own."""
+        """Give each process its own random seed. Rank 0 keeps its current random state."""
         if not self.is_main:
             torch.manual_seed(int(torch.randint(2**31, ())) + self.rank)
 
     def on_main(self, work: Callable[[], T]) -> T:
-        """Only the main process does the work. Everyone gets its result, or its error."""
-        if self.size == 1:
+        """Call `work` on rank 0 only, and return its result on every process.
+
+        If it raises a `ValueError` or an `OSError`, every process raises that error.
+        """
+        if self.world_size == 1:
             return work()
-        outcome: list[Any] = [None, None]
+        message: list[Any] = [None, None]  # the result, and the error
         if self.is_main:
             try:
-                outcome[0] = work()
+                message = [work(), None]
             except (ValueError, OSError) as error:
-                outcome[1] = error
+                message = [None, error]
         with self.explain_lost_process():
-            dist.broadcast_object_list(outcome, src=0)
-        if outcome[1] is not None:
-            raise outcome[1]
-        result: T = outcome[0]
-        return result
+            dist.broadcast_object_list(message, src=0)
+        result, raised = message
+        if raised is not None:
+            raise raised
+        return cast(T, result)
 
     @contextmanager
     def explain_lost_process(self) -> Iterator[None]:
-        """Put it plainly if, inside the block, another process turns out to be gone."""
+        """Replace torch's communication errors inside the block with ones that say what to do."""
         try:
             yield
         except RuntimeError as error:
@@ -95,7 +100,6 @@ class Team:
                 ) from error
             raise
 
-    leads, led = is_main, on_main  # their names in version 0.1
 
-
+# The group of a program that runs as a single process.
 ALONE = Team()

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gentools.parallel import Team, join
-from gentools.parallel.launch import find_place, meeting_point
+from gentools.parallel.launch import read_ranks, rendezvous
 
 TORCHRUN = {"RANK": "3", "WORLD_SIZE": "4", "LOCAL_RANK": "1"}
 SLURM = {"SLURM_PROCID": "5", "SLURM_NTASKS": "8", "SLURM_LOCALID": "2"}
@@ -24,13 +24,13 @@ SLURM = {"SLURM_PROCID": "5", "SLURM_NTASKS": "8", "SLURM_LOCALID": "2"}
     ],
 )
 def test_each_launcher_is_understood(variables, expected):
-    assert find_place(variables) == expected
+    assert read_ranks(variables) == expected
 
 
 @pytest.mark.parametrize("rank", ["4", "-1", "first", ""])
 def test_an_impossible_rank_is_named(rank):
     with pytest.raises(ValueError, match=f"RANK={rank}, WORLD_SIZE=4"):
-        find_place(TORCHRUN | {"RANK": rank})
+        read_ranks(TORCHRUN | {"RANK": rank})
 
 
 @pytest.mark.parametrize(
@@ -43,15 +43,15 @@ def test_an_impossible_rank_is_named(rank):
     ],
 )
 def test_slurm_jobs_meet_on_their_first_node_at_ports_of_their_own(nodes, first):
-    a, b = (meeting_point({"SLURM_STEP_NODELIST": nodes, "SLURM_JOB_ID": job}) for job in "12")
-    assert a["MASTER_ADDR"] == first and a["MASTER_PORT"] != b["MASTER_PORT"]
+    a, b = (rendezvous({"SLURM_STEP_NODELIST": nodes, "SLURM_JOB_ID": job}) for job in "12")
+    assert a[0] == first and a[1] != b[1]
 
 
 def test_what_the_launcher_says_is_never_overwritten():
     said = {"MASTER_ADDR": "chosen", "MASTER_PORT": "1234"}
-    assert meeting_point(said | {"SLURM_STEP_NODELIST": "other"}) == said
+    assert rendezvous(said | {"SLURM_STEP_NODELIST": "other"}) == ("chosen", "1234")
     with pytest.raises(ValueError, match="MASTER_ADDR"):
-        meeting_point({})
+        rendezvous({})
 
 
 def test_without_a_launcher_the_team_is_one_and_nothing_changes():
