@@ -1,4 +1,8 @@
-"""Networks. Each diffusion network is called as `network(x, time, label, **conditions)`."""
+"""Neural networks. A diffusion network is called as `network(x, time, label, **conditions)`.
+
+In the comments, shapes name their axes: `batch`, `channels`, `height` and `width` for images. The
+*width* of a layer is its number of channels or features.
+"""
 
 from gentools.models.dit import DiT
 from gentools.models.lora import add_lora, merge_lora, scale_lora

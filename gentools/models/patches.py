@@ -1,4 +1,4 @@
-"""An item as a sequence of patches, which is what a transformer reads."""
+"""Split items into sequences of patches, which are the tokens of a transformer."""
 
 import math
 from collections.abc import Sequence
@@ -9,29 +9,39 @@ from torch.nn.functional import pad
 
 
 class Patches:
-    """Cuts items of one `shape` into at most `across` patches each way, in reading order.
+    """Splits items of one `shape` into patches, row by row, with at most `across` on each side.
 
-    A signal is a picture one pixel high, and a point is a signal of one channel. A side that the
-    patches do not divide is padded with zeros.
+    There are `count` patches, each with `size` numbers. A signal is treated as an image that is
+    one pixel high, and a point as a signal with one channel. A side that is not a multiple of the
+    patch's side is padded with zeros.
     """
 
     def __init__(self, shape: Sequence[int], across: int) -> None:
-        channels = shape[0] if len(shape) > 1 else 1
-        height, width = shape[1] if len(shape) > 2 else 1, shape[-1]
-        p, q = math.ceil(height / across), math.ceil(width / across)
-        rows, columns = math.ceil(height / p), math.ceil(width / q)
-        self.shape, self.count, self.size = tuple(shape), rows * columns, channels * p * q
-        self._picture = channels, height, width
-        self._padding = 0, columns * q - width, 0, rows * p - height
-        self._axes = {"h": rows, "p": p, "q": q}
+        if len(shape) == 1:
+            channels, height, width = 1, 1, shape[0]
+        elif len(shape) == 2:
+            channels, height, width = shape[0], 1, shape[1]
+        else:
+            channels, height, width = shape
+        patch_height = math.ceil(height / across)
+        patch_width = math.ceil(width / across)
+        rows = math.ceil(height / patch_height)
+        columns = math.ceil(width / patch_width)
+
+        self.shape = tuple(shape)
+        self.count = rows * columns
+        self.size = channels * patch_height * patch_width
+        self._image_shape = channels, height, width
+        self._padding = 0, columns * patch_width - width, 0, rows * patch_height - height
+        self._axes = {"rows": rows, "p": patch_height, "q": patch_width}
 
     def cut(self, x: Tensor) -> Tensor:
-        """(batch, *shape) -> (batch, count, size)"""
-        padded = pad(x.reshape(len(x), *self._picture), self._padding)
-        return rearrange(padded, "b c (h p) (w q) -> b (h w) (c p q)", **self._axes)
+        """Split a batch into patches: (batch, *shape) -> (batch, count, size)."""
+        padded = pad(x.reshape(len(x), *self._image_shape), self._padding)
+        return rearrange(padded, "b c (rows p) (cols q) -> b (rows cols) (c p q)", **self._axes)
 
     def join(self, patches: Tensor) -> Tensor:
-        """(batch, count, size) -> (batch, *shape)"""
-        padded = rearrange(patches, "b (h w) (c p q) -> b c (h p) (w q)", **self._axes)
-        _, height, width = self._picture
+        """Put patches together again: (batch, count, size) -> (batch, *shape)."""
+        padded = rearrange(patches, "b (rows cols) (c p q) -> b c (rows p) (cols q)", **self._axes)
+        _, height, width = self._image_shape
         return padded[:, :, :height, :width].reshape(len(patches), *self.shape)

@@ -1,33 +1,39 @@
-"""A U-Net cut down to what pays on a CPU: two levels of convolutions, and a dense layer."""
+"""A minimal U-Net that trains quickly on a CPU: two levels of convolutions, and a dense layer."""
 
 from collections.abc import Sequence
 
 import torch
 from einops import rearrange
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, layer_norm, pixel_shuffle, silu
+from torch.nn.functional import interpolate, layer_norm, silu
 
-from gentools.models.blocks import zeroed
+from gentools.models.blocks import shuffle_to_size, zeroed
 from gentools.models.conditioning import Conditioning
 
-SLOWED = 0.03  # the fastest wave of time then turns five times, and not 160, from data to noise
+# The time is multiplied by this before its sinusoidal embedding. The highest frequency then makes
+# 5 cycles between data and noise, and not 160, so the embedding is smoother.
+TIME_SCALE = 0.03
 
 
 class Modulation(nn.Module):
-    """The time and class scale and shift every channel (FiLM, Perez et al. 2018)."""
+    """Scales and shifts every channel by the condition vector (FiLM, Perez et al. 2018)."""
 
     def __init__(self, width: int, condition_width: int) -> None:
         super().__init__()
         self.linear = nn.Linear(condition_width, 2 * width)
 
     def forward(self, h: Tensor, condition: Tensor) -> Tensor:
-        both = self.linear(condition).view(len(h), -1, *[1] * (h.ndim - 2))
-        scale, shift = both.chunk(2, dim=1)
-        return torch.addcmul(shift, h, 1 + scale)
+        # h is (batch, channels), or (batch, channels, height, width).
+        spatial_axes = (1,) * (h.ndim - 2)
+        scale, shift = self.linear(condition).view(len(h), -1, *spatial_axes).chunk(2, dim=1)
+        return torch.addcmul(shift, h, 1 + scale)  # shift + h * (1 + scale), in one operation
 
 
 class LocalBlock(nn.Module):
-    """Two convolutions. A norm here would cost time, and hide how bright the picture is."""
+    """A residual block of two convolutions.
+
+    It has no normalisation, which would take time and remove the image's overall brightness.
+    """
 
     def __init__(self, width: int, condition_width: int) -> None:
         super().__init__()
@@ -36,12 +42,16 @@ class LocalBlock(nn.Module):
         self.second = zeroed(nn.Conv2d(width, width, 3, padding=1))
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        correction: Tensor = self.second(silu(self.modulation(self.first(x), condition)))
+        h = self.modulation(self.first(x), condition)
+        correction: Tensor = self.second(silu(h))
         return x + correction
 
 
 class DenseBlock(nn.Module):
-    """Sees the whole picture at once, on a `grid`, and has weights of its own for each place."""
+    """A residual MLP on the whole feature map, which is first resized to `grid` x `grid`.
+
+    Unlike a convolution, it connects all positions, and has separate weights for each.
+    """
 
     def __init__(self, width: int, condition_width: int, grid: int, hidden: int) -> None:
         super().__init__()
@@ -51,22 +61,24 @@ class DenseBlock(nn.Module):
         self.second = zeroed(nn.Linear(hidden, grid**2 * width))
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        h = self.first(rearrange(_resized(x, (self.grid, self.grid)), "b c h w -> b (h w c)"))
-        h = self.second(silu(self.modulation(layer_norm(h, h.shape[1:]), condition)))
+        h = _resized(x, (self.grid, self.grid))
+        h = self.first(rearrange(h, "b c h w -> b (h w c)"))  # (batch, hidden)
+        h = self.modulation(layer_norm(h, h.shape[1:]), condition)
+        h = self.second(silu(h))  # (batch, grid * grid * channels)
         h = rearrange(h, "b (h w c) -> b c h w", h=self.grid, w=self.grid)
         return x + _resized(h, x.shape[2:])
 
 
 class QuickUNet(nn.Module):
-    """Maps `(x, time, label)` to a tensor shaped like `x`, for pictures of any size.
+    """Maps `(x, time, label)` to a tensor with the shape of `x`, for images of any size.
 
     Args:
-        channels: 1 for grey, 3 for colour.
+        channels: 1 for greyscale, 3 for colour.
         classes: labels run from 0 to `classes - 1`; 0 makes the network unconditional.
         widths: the channels at half the resolution, and at a quarter.
-        blocks: pairs of a dense and a local block, at a quarter.
-        grid: a dense block sees its map resized to `grid` x `grid`.
-        hidden: the units of a dense block.
+        blocks: the number of pairs of a dense and a local block, at a quarter of the resolution.
+        grid: a dense block resizes its feature map to `grid` x `grid`.
+        hidden: the number of hidden features in a dense block.
     """
 
     def __init__(
@@ -97,25 +109,27 @@ class QuickUNet(nn.Module):
         self.gate = zeroed(nn.Linear(condition_width, 1))
 
     def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
-        condition = self.conditioning(SLOWED * time, label)  # (batch, condition_width)
+        condition = self.conditioning(TIME_SCALE * time, label)  # (batch, condition_width)
         skip = self.stem(x)  # (batch, fine, height / 2, width / 2)
 
         h = self.down(skip)  # (batch, coarse, height / 4, width / 4)
         for block in self.middle:
             h = block(h, condition)
 
-        h = self.up(skip + _doubled(self.grow(h), like=skip), condition)
-        h = _doubled(self.head(silu(self.modulation(h, condition))), like=x)
+        h = shuffle_to_size(self.grow(h), 2, like=skip)  # (batch, fine, height / 2, width / 2)
+        h = self.up(skip + h, condition)
+        h = self.head(silu(self.modulation(h, condition)))
+        h = shuffle_to_size(h, 2, like=x)  # (batch, channels + 1, height, width)
 
-        # The last channel says how much of x to let through, pixel by pixel: texture, not ground.
+        # The last channel is a gate that says how much of x to add at each pixel. So the network
+        # can copy texture from its input, and still make a flat background.
         gate: Tensor = h[:, -1:] + self.gate(condition)[:, :, None, None]
         return h[:, :-1] + gate * x
 
 
-def _doubled(h: Tensor, like: Tensor) -> Tensor:
-    """Trade four channels for 2 x 2 pixels. An odd side grew a little, and is cut back."""
-    return pixel_shuffle(h, 2)[:, :, : like.shape[2], : like.shape[3]]
-
-
 def _resized(x: Tensor, size: Sequence[int]) -> Tensor:
-    return x if x.shape[2:] == size else interpolate(x, size, mode="bilinear")
+    """Return the feature map `x` at this height and width."""
+    if x.shape[2:] == size:
+        return x
+    resized: Tensor = interpolate(x, size, mode="bilinear")
+    return resized

@@ -1,11 +1,11 @@
-"""The networks of an ordered tokenizer. `gentools.objectives.ordered_tokens` puts them to work."""
+"""The networks of an ordered tokenizer. `gentools.objectives.ordered_tokens` trains them."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, pad
 
 from gentools.models.adapters import Conditioned
 from gentools.models.mlp import MLP
@@ -13,16 +13,21 @@ from gentools.models.patches import Patches
 from gentools.models.transformer import NextToken, Transformer, causal_mask, learned
 from gentools.models.unet import UNet
 
-SKETCH = 14  # the side of the map that a decoder makes of its tokens
+SKETCH_SIZE = 14  # the height and the width of the coarse image that the decoder makes first
 
 
 def normalised(tokens: Tensor) -> Tensor:
-    """Each token with a mean square of 1, which is the size that a noise schedule expects."""
-    return tokens * (tokens.square().mean(dim=-1, keepdim=True) + 1e-6).rsqrt()
+    """Scale each token to a root mean square of 1, which is the scale that a schedule expects."""
+    mean_square = tokens.square().mean(dim=-1, keepdim=True)
+    return tokens * (mean_square + 1e-6).rsqrt()
 
 
 class Encoder(nn.Module):
-    """Pictures -> (batch, count, size). A token sees every patch, and the tokens before it."""
+    """Encodes images as `count` continuous tokens of `size` numbers: (batch, count, size).
+
+    A transformer reads the image's patches, followed by one learned query for each token. A query
+    attends to all the patches, to itself and to the earlier queries.
+    """
 
     def __init__(
         self, shape: Sequence[int], count: int, size: int, *, across: int, width: int, layers: int
@@ -31,19 +36,25 @@ class Encoder(nn.Module):
         self.patches = Patches(shape, across)
         self.stem = nn.Linear(self.patches.size, width)
         self.position = learned(self.patches.count + count, width)
-        self.transformer, self.head = Transformer(width, layers), nn.Linear(width, size)
+        self.transformer = Transformer(width, layers)
+        self.head = nn.Linear(width, size)
 
     def forward(self, x: Tensor) -> Tensor:
-        length, seen = len(self.position), self.patches.count
-        h = nn.functional.pad(self.stem(self.patches.cut(x)), (0, 0, 0, length - seen))
-        h = self.transformer(h + self.position, causal_mask(length, prefix=seen).to(x.device))
-        return normalised(self.head(h[:, seen:]).to(x.dtype))
+        length, patch_count = len(self.position), self.patches.count
+        h = self.stem(self.patches.cut(x))  # (batch, patch_count, width)
+        # Append zeros for the queries, so that each query is only its position embedding.
+        h = pad(h, (0, 0, 0, length - patch_count)) + self.position  # (batch, length, width)
+        mask = causal_mask(length, prefix=patch_count).to(x.device)
+        queries = self.transformer(h, mask)[:, patch_count:]  # (batch, count, width)
+        return normalised(self.head(queries).to(x.dtype))
 
 
 class Decoder(nn.Module):
-    """An MLP turns the tokens into a sketch and some further `maps`. A U-Net corrects the sketch.
+    """A diffusion network that is conditioned on tokens, which have `numbers` values in all.
 
-    Adding the sketch to the result gives the encoder a gradient from the first step on.
+    An MLP turns the tokens into a *sketch*: a coarse image, and `maps` further feature maps. A
+    U-Net reads the sketch and the noisy image, and predicts a correction to the coarse image.
+    The U-Net's output starts at zero, so at first only the sketch gives the encoder a gradient.
     """
 
     def __init__(self, channels: int, numbers: int, *, maps: int, hidden: int, **unet: Any) -> None:
@@ -53,21 +64,28 @@ class Decoder(nn.Module):
             nn.SiLU(),
             nn.Linear(hidden, hidden),
             nn.SiLU(),
-            nn.Linear(hidden, (channels + maps) * SKETCH**2),
-            nn.Unflatten(1, (channels + maps, SKETCH, SKETCH)),
+            nn.Linear(hidden, (channels + maps) * SKETCH_SIZE**2),
+            nn.Unflatten(1, (channels + maps, SKETCH_SIZE, SKETCH_SIZE)),
         )
         self.unet = UNet(2 * channels + maps, **unet)
 
     def forward(self, x: Tensor, time: Tensor, label: None = None, *, tokens: Tensor) -> Tensor:
-        sketch = interpolate(self.sketch(tokens.flatten(1)).to(x.dtype), x.shape[2:])
-        out: Tensor = self.unet(torch.cat([x, sketch], dim=1), time)
-        return out[:, : x.shape[1]] + sketch[:, : x.shape[1]]
+        channels = x.shape[1]
+        sketch = self.sketch(tokens.flatten(1)).to(x.dtype)
+        sketch = interpolate(sketch, x.shape[2:])  # (batch, channels + maps, height, width)
+        correction: Tensor = self.unet(torch.cat([x, sketch], dim=1), time)
+        return correction[:, :channels] + sketch[:, :channels]
 
 
 class Tokenizer(nn.Module):
-    """Pictures become `count` tokens of `size` numbers.
+    """The four networks of a model that represents an image as `count` tokens of `size` numbers.
 
-    The `prior` sums up the tokens so far as a context, from which the `head` denoises the next.
+    - The `encoder` turns an image into tokens.
+    - The `decoder` denoises an image, given its tokens.
+    - The `prior` summarises the earlier tokens as a context vector.
+    - The `head` denoises the next token, given that context.
+
+    The argument with the name of each network holds its sizes.
     """
 
     def __init__(
@@ -85,8 +103,11 @@ class Tokenizer(nn.Module):
         super().__init__()
         if len(shape) != 3:
             raise ValueError(f"a tokenizer is for pictures, not for items of shape {tuple(shape)}")
-        self.count, self.size = count, size
+        self.count = count
+        self.size = size
         self.encoder = Encoder(shape, count, size, **encoder)
         self.decoder = Decoder(shape[0], count * size, **decoder)
         self.prior = NextToken(count, size, prior["width"], classes, **prior)
-        self.head = Conditioned(MLP(size + prior["width"] + 1, **head), ["context"])
+        # `Conditioned` appends the context to the token, and one number that says it is present.
+        head_inputs = size + prior["width"] + 1
+        self.head = Conditioned(MLP(head_inputs, **head), ["context"])

@@ -8,7 +8,6 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.testing import assert_close
 
-from gentools.course.inputs import shaken
 from gentools.models import add_lora, make_network, merge_lora, scale_lora
 from gentools.models.lora import LoRA, is_lora, merged
 from gentools.training import Training, load_model
@@ -40,11 +39,11 @@ def test_peft_loads_a_runs_lora_and_then_computes_learns_and_merges_alike(name, 
     assert_close(theirs(*x), ours(*x), atol=1e-4, rtol=1e-4)
     for network in ours.requires_grad_(), theirs:
         network(*x).square().sum().backward()
-    slopes = [
+    gradients = [
         [each.grad for key, each in network.named_parameters() if "lora_" in key]
         for network in (ours, theirs)
     ]
-    assert_close(*slopes, atol=1e-3, rtol=1e-3)
+    assert_close(*gradients, atol=1e-3, rtol=1e-3)
     assert_close(merge_lora(ours).state_dict(), theirs.merge_and_unload().state_dict())
 
 
@@ -57,24 +56,24 @@ def test_peft_loads_a_runs_lora_and_then_computes_learns_and_merges_alike(name, 
     scale=st.floats(-2, 2),
 )
 def test_a_merged_layer_computes_what_the_adapted_one_does(
-    rank, kernel, stride, dilation, mode, scale
+    perturbed, rank, kernel, stride, dilation, mode, scale
 ):
     torch.manual_seed(0)
     layer = nn.Conv2d(2, 3, kernel, stride, 1, dilation, padding_mode=mode)
-    adapted, x = shaken(add_lora(nn.Sequential(layer), rank)), torch.randn(2, 2, 7, 6)
+    adapted, x = perturbed(add_lora(nn.Sequential(layer), rank)), torch.randn(2, 2, 7, 6)
     scale_lora(adapted, scale)
     plain = merge_lora(adapted)
     assert type(plain[0]) is nn.Conv2d and type(adapted[0]) is LoRA
     assert_close(plain(x), adapted(x))
 
 
-def test_adding_one_changes_nothing_yet_and_spares_the_original():
-    base, x = shaken(make_network("dit-small", (1, 8, 8))), inputs()
+def test_adding_one_changes_nothing_yet_and_spares_the_original(perturbed):
+    base, x = perturbed(make_network("dit-small", (1, 8, 8))), inputs()
     adapted = add_lora(base, 2)
     assert torch.equal(adapted(*x), base(*x))
     assert all(each.requires_grad for each in base.parameters())
     assert all(w.requires_grad == ("lora_" in name) for name, w in adapted.named_parameters())
-    assert_close(add_lora(shaken(adapted), 4)(*x), adapted(*x), atol=1e-4, rtol=1e-4)
+    assert_close(add_lora(perturbed(adapted), 4)(*x), adapted(*x), atol=1e-4, rtol=1e-4)
 
 
 def test_what_cannot_be_adapted_or_scaled_is_refused():

@@ -9,7 +9,7 @@ from gentools.models.blocks import Attention
 from gentools.models.quick import QuickUNet
 
 
-def awake(network):
+def randomised(network):
     """Networks start with zeroed last layers, which would hide everything before them."""
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
@@ -39,7 +39,7 @@ def test_a_quick_unet_takes_any_size(height, width, channels):
 @pytest.mark.parametrize("side", [28, 64])
 def test_each_corner_of_a_quick_unet_sees_the_far_one(side):
     x = torch.randn(1, 1, side, side, requires_grad=True)
-    awake(make_network("quick-small", x.shape[1:]))(x, torch.zeros(1))[0, 0, 0, 0].backward()
+    randomised(make_network("quick-small", x.shape[1:]))(x, torch.zeros(1))[0, 0, 0, 0].backward()
     assert x.grad[0, 0, -8:, -8:].abs().min() > 0
 
 
@@ -52,7 +52,7 @@ def test_each_corner_of_a_quick_unet_sees_the_far_one(side):
     ],
 )
 def test_output_depends_on_input_time_and_label_but_not_on_neighbours(make, shape):
-    network = awake(make())
+    network = randomised(make())
     x, time, label = torch.randn(3, *shape), torch.tensor([5.0, 300, 900]), torch.arange(3)
     out = network(x, time, label)
     for other in (network(-x, time, label), network(x, time + 50, label), network(x, time)):
@@ -65,7 +65,7 @@ def test_output_depends_on_input_time_and_label_but_not_on_neighbours(make, shap
 
 
 def test_attention_matches_torch():
-    ours, theirs = awake(Attention(16)), torch.nn.MultiheadAttention(16, 4, batch_first=True)
+    ours, theirs = randomised(Attention(16)), torch.nn.MultiheadAttention(16, 4, batch_first=True)
     theirs.load_state_dict(
         {
             "in_proj_weight": ours.qkv.weight.flatten(1),
@@ -80,7 +80,7 @@ def test_attention_matches_torch():
 
 
 def test_the_large_preset_has_attention_and_drops_out_only_in_training():
-    network = awake(make_network("unet-large", (3, 32, 32), 10))
+    network = randomised(make_network("unet-large", (3, 32, 32), 10))
     assert any(isinstance(layer, Attention) for layer in network.modules())
     x, time = torch.randn(1, 3, 32, 32), torch.zeros(1)
     with torch.no_grad():
