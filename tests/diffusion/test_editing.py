@@ -117,6 +117,7 @@ def test_a_stronger_edit_moves_further_and_none_changes_nothing(pretrained, digi
         pretrained.sample(1, start=torch.zeros(1, 3, 28, 28))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schedule", ["cosine", "flow", "edm"])
 def test_a_measurement_of_a_gaussian_gives_its_exact_posterior(schedule):
     """Of N(0, I), told that x1 + x2 is 2 and x3 is -1."""
@@ -133,6 +134,7 @@ def test_a_measurement_of_a_gaussian_gives_its_exact_posterior(schedule):
     assert_close(last.x.T.cov().float(), torch.eye(4) - rows.T @ rows, atol=0.08, rtol=0)
 
 
+@pytest.mark.slow
 def test_shrunken_digits_are_restored_as_the_digits_that_they_were(pretrained, digits):
     def shrink(x):
         return avg_pool2d(x, 4)

@@ -85,6 +85,7 @@ def test_ddpm_is_algorithm_2_to_the_letter(mixture, variance):
     assert_close(path(ddpm(exact, start, exact.schedule.grid(50), variance=variance))[-1], x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCHEDULES)
 def test_the_large_variance_is_exact_for_standard_normal_data(gaussian, name):
     schedule = make_schedule(name)
@@ -102,7 +103,7 @@ def test_ddim_at_eta_1_is_ddpm(mixture, name):
     assert_close(found, expected, atol=1e-4, rtol=1e-5)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_zero_terminal_snr_stays_finite_at_every_step_count(mixture, oracle):
     denoiser = oracle(mixture(make_schedule("zero-snr")), "v")
     for steps in range(1, 101):
@@ -110,6 +111,7 @@ def test_zero_terminal_snr_stays_finite_at_every_step_count(mixture, oracle):
         assert path(states).isfinite().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("name", SCHEDULES)
 def test_any_grid_gives_bounded_samples(mixture, name, sampler):
@@ -120,9 +122,9 @@ def test_any_grid_gives_bounded_samples(mixture, name, sampler):
             assert len(states) == steps and states[-1].abs().max() < 12, (spacing, steps)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("sampler", SOLVERS)
 @pytest.mark.parametrize("name", SCHEDULES)
-@pytest.mark.slow
 def test_samples_have_the_distribution_of_the_data_and_are_not_clipped(name, sampler):
     means, weights = torch.tensor([[-2.0], [3.0]]), torch.tensor([0.25, 0.75])
     exact = GaussianMixture(make_schedule(name), means, 0.3, weights)

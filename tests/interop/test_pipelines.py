@@ -50,7 +50,7 @@ def test_a_diffusers_unet_learns_in_our_loop_and_resumes(run, tiny, tmp_path):
     assert training.history[-1].loss < training.history[0].loss / 2
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_stock_diffusers_draws_our_samples_from_the_same_noise(run, tmp_path):
     assert main(["export", str(run), "--out", str(tmp_path / "out"), "--label", "3"]) == 0
     seeds = [str(stream.initial_seed()) for stream in SeededNoise(0, range(4)).streams]
@@ -63,6 +63,7 @@ def test_stock_diffusers_draws_our_samples_from_the_same_noise(run, tmp_path):
     assert (model.sample(4, 4, steps=10, guidance=1)[0] - theirs).abs().max() > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["ddpm", "dpmpp"])
 def test_without_a_label_the_export_draws_any_class(run, tmp_path, sampler):
     export(load_model(run), tmp_path)
@@ -72,6 +73,7 @@ def test_without_a_label_the_export_draws_any_class(run, tmp_path, sampler):
     assert_close(back, ours, atol=2e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_colour_pictures_that_are_not_square_go_out_and_come_back(tmp_path):
     data = Dataset(torch.randint(256, (4, 3, 4, 8), dtype=torch.uint8))
     list(training := Training(data, steps=2, schedule="linear", target="noise", **SETTINGS))
@@ -112,6 +114,7 @@ def test_the_flat_layout_of_early_pipelines_loads(exported):
     assert_close(load_model(exported).sample(1, steps=2)[0], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -257,3 +260,10 @@ def test_a_full_disk_is_explained_and_leaves_nothing(publish, tmp_path, largest_
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(disk.iterdir())
+
+
+@pytest.mark.slow
+def test_an_export_has_its_class_built_in(run, exported):
+    model, theirs = load_model(run, device="cpu"), sample_with_diffusers(exported)
+    assert_close(model.sample(2, 3, steps=5, guidance=1)[0], theirs, atol=1e-4, rtol=0)
+    assert (model.sample(2, 4, steps=5, guidance=1)[0] - theirs).abs().max() > 0.01

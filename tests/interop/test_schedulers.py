@@ -37,9 +37,9 @@ def make(name, **config):
     return getattr(diffusers, f"{name}Scheduler")(**config)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("ours", ["cosine", "edm", "flow"])
 @pytest.mark.parametrize(("name", "config"), SCHEDULERS)
-@pytest.mark.slow
 def test_any_scheduler_draws_the_data_from_a_denoiser_of_any_schedule(name, config, ours):
     exact = GaussianMixture(make_schedule(ours), torch.full((1, 2000), 0.3), std=0.5)
     *_, last = scheduler_trajectory(make(name, **config), exact, (2, 2000), steps=100)

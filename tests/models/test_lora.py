@@ -47,6 +47,7 @@ def test_peft_loads_a_runs_lora_and_then_computes_learns_and_merges_alike(name, 
     assert_close(merge_lora(ours).state_dict(), theirs.merge_and_unload().state_dict())
 
 
+@pytest.mark.slow
 @given(
     rank=st.integers(1, 5),
     kernel=st.integers(1, 3),

@@ -20,6 +20,7 @@ def small_unet(channels=1, **options):
     return UNet(channels, 3, widths=(8, 16, 16, 16), attention=[1, 3], **options)
 
 
+@pytest.mark.slow
 @given(st.integers(1, 33), st.integers(1, 33), st.sampled_from([1, 3]), st.integers(1, 4))
 def test_a_four_level_unet_takes_any_size(height, width, channels, patch):
     x = torch.randn(2, channels, height, width)
@@ -79,6 +80,7 @@ def test_attention_matches_torch():
     assert_close(ours(x), x + theirs(tokens, tokens, tokens)[0].mT.reshape(x.shape))
 
 
+@pytest.mark.slow
 def test_the_large_preset_has_attention_and_drops_out_only_in_training():
     network = randomised(make_network("unet-large", (3, 32, 32), 10))
     assert any(isinstance(layer, Attention) for layer in network.modules())
