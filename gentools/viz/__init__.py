@@ -1,21 +1,19 @@
-"""Pictures, plots and progress. The widgets are in `gentools.viz.explorers`."""
+"""Pictures, plots and progress bars. The widgets are in `gentools.viz.explorers`."""
 
-from gentools.viz.animation import save_animation
 from gentools.viz.curves import plot_runs
-from gentools.viz.landscapes import plot_landscapes
-from gentools.viz.live import LivePicture
+from gentools.viz.figures import LivePicture
 from gentools.viz.monitor import Monitor
-from gentools.viz.pictures import image_grid, save_grid, save_images
+from gentools.viz.pictures import image_grid, save_animation, save_grid, save_images
 from gentools.viz.plots import (
     plot_clouds,
     plot_curves,
     plot_histograms,
+    plot_landscapes,
     plot_loss,
     plot_points,
     plot_rows,
 )
 from gentools.viz.progress import loss_bar, progress_bar, summary
-from gentools.viz.source import show_source
 
 __all__ = [
     "LivePicture",
@@ -34,6 +32,5 @@ __all__ = [
     "save_animation",
     "save_grid",
     "save_images",
-    "show_source",
     "summary",
 ]

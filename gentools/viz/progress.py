@@ -1,4 +1,4 @@
-"""What a run is about to do, and how far it has got, in a terminal or a notebook."""
+"""A summary of a training run, and progress bars, for a terminal or a notebook."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,71 +12,77 @@ from tqdm import tqdm
 from gentools.training import Step, Training
 from gentools.training.setup.hardware import PRECISIONS
 
-LAYOUT = "{percentage:3.0f}% |{bar:20}| {remaining} left{postfix}"
-TIMED = 6  # steps
+BAR_FORMAT = "{percentage:3.0f}% |{bar:20}| {remaining} left{postfix}"
+
+# The time of a step is estimated from the latest steps.
+FEWEST_TIMED_STEPS = 6
+MOST_TIMED_STEPS = 100
 
 
 def summary(training: Training) -> str:
-    """The data, the network, and how the work is cut up."""
-    s, processes = training.settings, training.team.world_size
-    weights = list(training.network.parameters())
-    total, frozen = (
-        sum(w.numel() for w in weights),
-        sum(w.numel() for w in weights if not w.requires_grad),
-    )
-    precision = {dtype: name for name, dtype in PRECISIONS.items()}[training.precision]
-    n = len(training.data) - s.validation
-    what = f"Model {s.model}" + f", objective {s.objective}" * (s.objective != "diffusion")
+    """Return a few lines on a run's data, network, device, batches and expected time."""
     lines = [
         repr(training.data),
-        f"{what}: {total:,} parameters" + f", {frozen:,} of them frozen" * (frozen > 0),
-        f"On {training.device} in {precision}" + f", with {processes} processes" * (processes > 1),
-        f"An epoch is {n:,} items, or {n / s.batch_size:,.1f} "
-        f"optimiser steps of {s.batch_size:,}"
-        + f", each in {s.accumulate} passes"
-        * (s.accumulate > 1),
+        _describe_network(training),
+        _describe_device(training),
+        _describe_epoch(training),
     ]
-    return "\n".join([*lines, *filter(None, [expected_time(training)])])
+    time_left = expected_time(training)
+    if time_left is not None:
+        lines.append(time_left)
+    return "\n".join(lines)
 
 
 def expected_time(training: Training) -> str | None:
-    """How long the rest of the budget will take, once a few steps have shown the pace."""
-    s, history = training.settings, training.history
-    if s.seconds is not None:
-        left = s.seconds * (1 - training.progress)
-    elif s.steps is not None and len(history) >= TIMED:
-        pace = median(b.seconds - a.seconds for a, b in pairwise(history[-100:]))
-        left = pace * (s.steps - len(history))
+    """Return a line that says how long the rest of the run will take.
+
+    With a budget in steps, the result is None until a few steps have been timed.
+    """
+    settings, history = training.settings, training.history
+    if settings.seconds is not None:
+        seconds_left = settings.seconds * (1 - training.progress)
+    elif settings.steps is not None and len(history) >= FEWEST_TIMED_STEPS:
+        latest = history[-MOST_TIMED_STEPS:]
+        step_time = median(after.seconds - before.seconds for before, after in pairwise(latest))
+        seconds_left = step_time * (settings.steps - len(history))
     else:
         return None
-    return f"Expected time: {timedelta(seconds=round(left))} of training"
+    return f"Expected time: {timedelta(seconds=round(seconds_left))} of training"
 
 
 def progress_bar(training: Training) -> Iterator[Step]:
-    """Iterate over `training`, showing the time left, the loss and the speed."""
-    with _bar(1.0, training.progress, shown=training.team.is_main) as bar:
-        checked = ""
+    """Iterate over `training`, and show the time left, the loss and the speed.
+
+    Use it as `for step in progress_bar(training): ...`.
+    """
+    with _bar(total=1.0, done=training.progress, shown=training.team.is_main) as bar:
         if training.progress == 1:
             bar.set_postfix_str(f"already finished, at step {len(training.history):,}")
+        validation = ""
         try:
             for step in training:
                 if "validation" in step.metrics:
-                    checked = f", validation {step.metrics['validation']:.3f}"
+                    validation = f", validation {step.metrics['validation']:.3f}"
                 speed = f"{step.images / step.seconds:,.0f} items/s"
-                status = f"step {step.number:,}, loss {step.loss:.3f}{checked}, {speed}"
+                status = f"step {step.number:,}, loss {step.loss:.3f}{validation}, {speed}"
                 bar.set_postfix_str(status, refresh=False)
                 bar.n = training.progress
-                bar.update(0)
+                bar.update(0)  # This redraws the bar, but no more often than `mininterval`.
                 yield step
-        except (KeyboardInterrupt, GeneratorExit):  # inside the loop, or in the caller's part of it
-            saved = f", and saved in {training.folder}" if training.folder else ""
-            bar.set_postfix_str(f"stopped at step {len(training.history):,}{saved}")
+        except (KeyboardInterrupt, GeneratorExit):  # The second means that the caller's loop ended.
+            status = f"stopped at step {len(training.history):,}"
+            if training.folder:
+                status += f", and saved in {training.folder}"
+            bar.set_postfix_str(status)
             raise
 
 
 def loss_bar(losses: Iterable[float], steps: int) -> Iterator[float]:
-    """The same for a loop of your own, which yields the loss of each of its `steps`."""
-    with _bar(steps, 0, shown=True) as bar:
+    """Iterate over the `losses` of your own training loop, and show a progress bar.
+
+    `steps` is the number of losses that the loop will yield.
+    """
+    with _bar(total=steps, done=0, shown=True) as bar:
         for number, loss in enumerate(losses, start=1):
             bar.set_postfix_str(f"step {number:,}, loss {loss:.3f}", refresh=False)
             bar.update()
@@ -84,5 +90,46 @@ def loss_bar(losses: Iterable[float], steps: int) -> Iterator[float]:
 
 
 def _bar(total: float, done: float, shown: bool) -> "tqdm[Any]":
-    options: dict[str, Any] = {"bar_format": LAYOUT, "mininterval": 0.5, "file": sys.stdout}
-    return tqdm(total=total, initial=done, disable=not shown, **options)
+    return tqdm(
+        total=total,
+        initial=done,
+        disable=not shown,
+        bar_format=BAR_FORMAT,
+        mininterval=0.5,
+        file=sys.stdout,
+    )
+
+
+def _describe_network(training: Training) -> str:
+    settings = training.settings
+    parameters = list(training.network.parameters())
+    total = sum(parameter.numel() for parameter in parameters)
+    frozen = sum(parameter.numel() for parameter in parameters if not parameter.requires_grad)
+
+    line = f"Model {settings.model}"
+    if settings.objective != "diffusion":
+        line += f", objective {settings.objective}"
+    line += f": {total:,} parameters"
+    if frozen:
+        line += f", {frozen:,} of them frozen"
+    return line
+
+
+def _describe_device(training: Training) -> str:
+    names = {dtype: name for name, dtype in PRECISIONS.items()}
+    line = f"On {training.device} in {names[training.precision]}"
+    if training.team.world_size > 1:
+        line += f", with {training.team.world_size} processes"
+    return line
+
+
+def _describe_epoch(training: Training) -> str:
+    settings = training.settings
+    items = len(training.data) - settings.validation
+    steps = items / settings.batch_size
+    line = (
+        f"An epoch is {items:,} items, or {steps:,.1f} optimiser steps of {settings.batch_size:,}"
+    )
+    if settings.accumulate > 1:
+        line += f", each in {settings.accumulate} passes"
+    return line

@@ -1,4 +1,4 @@
-"""One picture of a batch of samples, whatever their kind."""
+"""One picture of a batch of samples, whether they are pictures, signals or points."""
 
 import math
 from pathlib import Path
@@ -8,9 +8,11 @@ from torch import Tensor
 from gentools.viz.pictures import save_grid
 from gentools.viz.plots import plot_points, plot_signals
 
+MOST_ALIGNED_CLASSES = 20
+
 
 def save_samples(path: Path, items: Tensor, labels: Tensor | None) -> None:
-    """Points as a scatter plot, signals as lines, and pictures as a grid."""
+    """Write a PNG file: a scatter plot of points, line plots of signals, or a grid of pictures."""
     if items.ndim == 2:
         plot_points(items, labels).save(path)
     elif items.ndim == 3:
@@ -20,7 +22,11 @@ def save_samples(path: Path, items: Tensor, labels: Tensor | None) -> None:
 
 
 def columns_for(n: int, labels: Tensor | None) -> int:
-    """About square, and with each column in one class unless there are very many."""
+    """Return the number of columns for a grid of `n` samples that is about square.
+
+    Samples cycle through their classes. Unless those are very many, the result is a multiple of
+    their number, so that each column holds one class.
+    """
     classes = 1 if labels is None else len(labels.unique())
-    cycle = classes if classes <= 20 else 1
-    return min(n, cycle * math.ceil(math.sqrt(n) / cycle))
+    multiple = classes if classes <= MOST_ALIGNED_CLASSES else 1
+    return min(n, multiple * math.ceil(math.sqrt(n) / multiple))

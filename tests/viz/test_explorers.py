@@ -15,10 +15,24 @@ from gentools.viz import explorers, image_grid
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 CENTRES = torch.tensor([[-1.5, 0], [1.5, 0], [0, 1.5]])
+NAMES = [
+    "denoising",
+    "transform",
+    "schedule",
+    "ema",
+    "rate",
+    "sampling",
+    "score",
+    "flow",
+    "particle",
+    "batch",
+    "flipbook",
+]
 
 
 @pytest.fixture
-def make(pretrained, digits):
+def make(pretrained, digits, monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # Each widget would spend half a second on it.
     pictures = {"photo": photo(), "digit": Image.fromarray(digits.items[2, 0].numpy())}
     blobs = GaussianMixture(make_schedule("cosine"), CENTRES, std=0.12)
     paths = torch.randn(9, 50, 2)
@@ -45,23 +59,18 @@ def numbers(explorer, **values):
     return [float(number) for number in re.findall(r"(?<!\w)\d+\.?\d*", explorer.caption.value)]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "denoising",
-        "transform",
-        "schedule",
-        "ema",
-        "rate",
-        "sampling",
-        "score",
-        "flow",
-        "particle",
-        "batch",
-        "flipbook",
-    ],
-)
+@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.slow
+def test_moving_a_control_changes_the_picture(make, name):
+    explorer = make[name]()
+    before = bytes(explorer.picture.value)
+    control = [each for each in explorer.controls.values() if not each.disabled][-1]
+    control.value = next(option for option in control.options if option != control.value)
+    assert bytes(explorer.picture.value) != before
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.extended
 def test_every_button_draws_with_the_sliders_at_each_extreme_and_every_control_matters(make, name):
     explorer = make[name]()
     controls = explorer.controls
@@ -96,6 +105,7 @@ def test_the_denoising_explorer_ends_at_the_models_samples(make, pretrained):
     assert np.array_equal(Image.open(io.BytesIO(explorer.picture.value)), expected)
 
 
+@pytest.mark.slow
 def test_the_schedule_explorer_says_when_noise_is_never_reached(make):
     explorer = make["schedule"]()
     assert numbers(explorer, time="30%")[:3] == [300, 0.628, 0.778]  # diffusers' alpha-bar is 0.394
@@ -104,29 +114,32 @@ def test_the_schedule_explorer_says_when_noise_is_never_reached(make):
     assert "never reaches noise" in explorer.caption.value
 
 
+@pytest.mark.slow
 def test_the_sampling_explorer_measures_how_well_the_points_land(make):
     explorer = make["sampling"]()
-    landed, _, spread = numbers(explorer, sampler="heun", steps=40)
-    assert landed > 90 and spread == pytest.approx(1, abs=0.15)
-    landed, _, spread = numbers(explorer, steps=1)  # every point is at the mean
-    assert landed == 0 and spread < 0.05
+    landed, _, relative_std = numbers(explorer, sampler="heun", steps=40)
+    assert landed > 90 and relative_std == pytest.approx(1, abs=0.15)
+    landed, _, relative_std = numbers(explorer, steps=1)  # every point is at the mean
+    assert landed == 0 and relative_std < 0.05
 
 
-def test_the_ema_explorer_shows_the_trap_and_the_way_out(make):
+@pytest.mark.slow
+def test_the_ema_explorer_shows_that_a_warm_up_cures_a_slow_average(make):
     explorer = make["ema"]()
-    raw, trapped = numbers(explorer, decay=0.9999)
-    assert numbers(explorer, kind="warmup")[1] < raw / 2 < raw < trapped / 2
+    raw, slow = numbers(explorer, decay=0.9999)
+    assert numbers(explorer, kind="warmup")[1] < raw / 2 < raw < slow / 2
     assert not explorer.controls["decay"].disabled
     numbers(explorer, kind="power")
     assert explorer.controls["decay"].disabled
 
 
+@pytest.mark.slow
 def test_dropping_digits_costs_recall_and_not_precision(make):
     distance, floor, precision, recall, _ = numbers(make["score"](), digits_dropped=5)
     assert distance > 5 * floor and recall < 60 and precision > 75
 
 
-def test_a_caption_stays_text():
+def test_a_caption_stays_text(make):
     book = explorers.flipbook("page", {1: photo()}, "<b>a & b</b>")
     assert book.caption.value == "&lt;b&gt;a &amp; b&lt;/b&gt;"
 
@@ -136,6 +149,7 @@ def test_the_denoising_explorer_needs_classes(tiny):
         explorers.denoising_explorer(Training(tiny, conditional=False).model)
 
 
+@pytest.mark.slow
 def test_the_text_box_draws_each_prompt_and_says_what_it_cannot_read(pretrained):
     explorer = explorers.prompt_explorer(load_model("pretrained-emoji", device="cpu"), "fox")
 

@@ -4,7 +4,6 @@ import pytest
 import torch
 from PIL import Image
 
-from gentools.diffusion import ddpm
 from gentools.training import Step, Training
 from gentools.viz import (
     loss_bar,
@@ -13,7 +12,6 @@ from gentools.viz import (
     plot_points,
     plot_rows,
     progress_bar,
-    show_source,
 )
 
 
@@ -81,11 +79,6 @@ def test_each_picture_of_a_table_lies_under_its_own_names():
     assert seen == {"dark": [0, 0, 0], "grey": [128, 128, 191], "bytes": [60] * 3}
     with pytest.raises(ValueError, match="2 columns"):
         plot_rows(rows, "ab", "letter")
-
-
-def test_the_source_shown_is_the_function_under_its_decorator():
-    shown = show_source(ddpm)._repr_markdown_()
-    assert shown.startswith("````python\n@torch.no_grad()\ndef ddpm(") and "yield State" in shown
 
 
 @pytest.mark.parametrize(("sign", "scale"), [(1, "log"), (-1, "linear")])

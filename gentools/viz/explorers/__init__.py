@@ -1,15 +1,14 @@
-"""The widgets. They use only what ipywidgets 7, on Colab, and 8 both have."""
+"""Interactive widgets for the notebooks.
 
-from gentools.viz.explorers.averaging import ema_explorer, rate_explorer
-from gentools.viz.explorers.batches import batch_explorer
-from gentools.viz.explorers.denoising import denoising_explorer
+They use only what ipywidgets 7, which Colab has, and ipywidgets 8 have in common.
+"""
+
 from gentools.viz.explorers.explorer import Explorer, flipbook
-from gentools.viz.explorers.flows import flow_explorer
-from gentools.viz.explorers.particles import particle_explorer
-from gentools.viz.explorers.prompts import prompt_explorer
-from gentools.viz.explorers.sampling import sampling_explorer
+from gentools.viz.explorers.models import denoising_explorer, prompt_explorer
+from gentools.viz.explorers.points import flow_explorer, particle_explorer, sampling_explorer
 from gentools.viz.explorers.schedules import schedule_explorer
 from gentools.viz.explorers.scores import score_explorer
+from gentools.viz.explorers.training import batch_explorer, ema_explorer, rate_explorer
 from gentools.viz.explorers.transforms import transform_explorer
 
 __all__ = [

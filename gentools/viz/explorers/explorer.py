@@ -1,4 +1,4 @@
-"""Controls above a picture that follows them."""
+"""The widget that every explorer is built on: controls above a picture and its caption."""
 
 import gc
 import html
@@ -11,17 +11,22 @@ from PIL.Image import Image
 
 from gentools.viz.pictures import png_bytes
 
-View = tuple[Image, str]  # a picture and its caption
-IF_DEAD = (
+View = tuple[Image, str]  # A picture and its caption.
+
+RESTART_NOTE = (
     "<small>No controls, or do they do nothing? They end when Jupyter or its kernel restarts. "
     "Run the cells above again, and then this one.</small>"
 )
 
 
 class Explorer(widgets.VBox):  # type: ignore[misc]
-    """Calls `draw` with each control's value, by name, whenever one changes.
+    """A widget with controls above a picture, which is redrawn whenever a control changes.
 
-    `needs` greys a control out unless another has one of some values: {"eta": ("sampler", "ddim")}.
+    `controls` are ipywidgets, by name. `draw` takes the value of each control as a keyword
+    argument, and returns a Pillow image and a caption.
+
+    `needs` disables a control unless another has one of some values. For example,
+    `{"eta": ("sampler", "ddim")}` enables "eta" only while "sampler" is "ddim".
     """
 
     def __init__(
@@ -30,64 +35,83 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         controls: Mapping[str, widgets.ValueWidget],
         needs: Mapping[str, tuple[Any, ...]] | None = None,
     ) -> None:
-        self.draw, self.controls, self._needs = draw, dict(controls), needs or {}
+        self.draw = draw
+        self.controls = dict(controls)
+        self._needs = needs or {}
         self.picture = widgets.Image(format="png", layout={"max_width": "100%"})
         self.caption = widgets.HTML()
+
         for name, control in controls.items():
             control.description = name.replace("_", " ")
             control.style.description_width = "100px"
             control.layout.width = "100%" if isinstance(control, widgets.ToggleButtons) else "370px"
             control.observe(self._redraw, names="value")
-        panel = widgets.Box([*controls.values()], layout={"flex_flow": "row wrap", "width": "100%"})
-        layout = {"align_items": "flex-start", "max_width": "820px"}
-        super().__init__([panel, self.picture, self.caption], layout=layout)
+        panel = widgets.Box(
+            list(controls.values()), layout={"flex_flow": "row wrap", "width": "100%"}
+        )
+        super().__init__(
+            [panel, self.picture, self.caption],
+            layout={"align_items": "flex-start", "max_width": "820px"},
+        )
         self._redraw()
-        _spare_old_objects()
+        _freeze_existing_objects()
 
     def still(self, **values: Any) -> Image:
-        """The picture for these values, for readers who have no running notebook."""
-        return self.draw(**self._values() | values)[0]
+        """Return the picture as a plain image, which a saved notebook can show without a kernel.
+
+        `values` replace those of the controls with the same names.
+        """
+        picture, _ = self.draw(**(self._values() | values))
+        return picture
 
     def _ipython_display_(self, **_: Any) -> None:
-        """The note is an output of its own, so it is still there when the widget is not."""
+        """Show the widget, and a note in a separate output that remains if the widget is gone."""
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
-        display({"text/html": IF_DEAD}, raw=True)
+        display({"text/html": RESTART_NOTE}, raw=True)
 
     def _values(self) -> dict[str, Any]:
         return {name: control.value for name, control in self.controls.items()}
 
     def _redraw(self, change: object = None) -> None:
         values = self._values()
-        for name, (other, *wanted) in self._needs.items():
-            self.controls[name].disabled = values[other] not in wanted
+        for name, (other, *enabling_values) in self._needs.items():
+            self.controls[name].disabled = values[other] not in enabling_values
         picture, caption = self.draw(**values)
-        self.picture.value, self.caption.value = (
-            png_bytes(picture, quick=True),
-            html.escape(caption),
-        )
-
-
-def _spare_old_objects() -> None:
-    """Now and then a redraw sets off a garbage collection, which would spend half a second going
-    through the imported libraries. So collect now, and skip the survivors until next time."""
-    gc.unfreeze()
-    gc.collect()
-    gc.freeze()
+        self.picture.value = png_bytes(picture, quick=True)
+        self.caption.value = html.escape(caption)
 
 
 def slider(options: Iterable[Any], start: Any, *, live: bool = False) -> widgets.SelectionSlider:
-    """Unless drawing is quick enough to be `live`, it waits until the handle is let go."""
+    """Return a slider over `options`. It updates when it is released, or if `live`, as it moves."""
     return widgets.SelectionSlider(options=list(options), value=start, continuous_update=live)
 
 
 def buttons(options: Iterable[str], start: str) -> widgets.ToggleButtons:
+    """Return a row of buttons, of which one is selected."""
     return widgets.ToggleButtons(options=list(options), value=start, style={"button_width": "auto"})
 
 
 def flipbook(name: str, pages: Mapping[Any, Image], caption: str = "") -> Explorer:
-    """One slider that turns through pictures made beforehand, starting at the last."""
+    """Return a widget with one slider, called `name`, that moves through prepared pictures.
+
+    `pages` maps each position of the slider to its picture. The slider starts at the last.
+    """
     if not pages:
         raise ValueError("a flipbook needs at least one picture")
-    control = slider(pages, [*pages][-1], live=True)
-    return Explorer(lambda **value: (pages[value[name]], caption), {name: control})
+
+    def draw(**values: Any) -> View:
+        return pages[values[name]], caption
+
+    return Explorer(draw, {name: slider(pages, list(pages)[-1], live=True)})
+
+
+def _freeze_existing_objects() -> None:
+    """Keep garbage collection from delaying a redraw.
+
+    A full collection visits every object of the imported libraries, which takes about half a
+    second. So collect once now, and have later collections skip the objects that remain.
+    """
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

@@ -1,0 +1,89 @@
+"""Widgets that sample from a trained model: its denoising steps, and its prompts."""
+
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+
+import ipywidgets as widgets
+import torch
+from torch import Tensor
+
+from gentools.diffusion import State
+from gentools.diffusion.generation import SeededNoise
+from gentools.training import Model
+from gentools.viz.explorers.explorer import Explorer, View, slider
+from gentools.viz.pictures import image_grid
+
+OwnSampler = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+
+DENOISING_SAMPLES = 5
+DENOISING_STEPS = 20
+PROMPT_SAMPLES = 4
+PROMPT_STEPS = 6
+
+
+def denoising_explorer(model: Model, sampler: OwnSampler | None = None) -> Explorer:
+    """Return a widget that shows each step from noise to pictures, for a class and a seed.
+
+    `sampler(noise, labels)` replaces the model's sampler. It must take 20 steps, and return two
+    tensors with a row for each step: the noisy pictures x, and the predicted clean pictures x0.
+    """
+    if not model.classes or model.kind != "pictures":
+        raise ValueError("the explorer needs a model of pictures that was trained with labels")
+    n = DENOISING_SAMPLES
+
+    @lru_cache(maxsize=64)
+    def states(digit: int, seed: int) -> list[State]:
+        if sampler is None:
+            return list(model.trajectory(n, digit, seed=seed, steps=DENOISING_STEPS))
+        noise = SeededNoise(seed, range(n))(torch.empty(n, *model.shape))
+        noisy, predicted = sampler(noise, torch.full((n,), digit))
+        return [State(x, x0) for x, x0 in zip(noisy, predicted, strict=False)]
+
+    def draw(digit: int, seed: int, step: int) -> View:
+        state = states(digit, seed)[step - 1]
+        caption = (
+            f"Top: the pictures after step {step} of {DENOISING_STEPS}. "
+            "Bottom: the network's prediction of the clean pictures."
+        )
+        return image_grid(torch.cat([state.x, state.x0]), n, zoom=4), caption
+
+    controls = {
+        "digit": slider(model.classes, model.classes[0]),
+        "seed": slider(range(50), 0),
+        "step": slider(range(1, DENOISING_STEPS + 1), DENOISING_STEPS // 2, live=True),
+    }
+    return Explorer(draw, controls)
+
+
+def prompt_explorer(model: Model, prompt: str = "") -> Explorer:
+    """Return a widget with a text box, which generates pictures when Enter is pressed.
+
+    The caption names any words of the prompt that the model does not know.
+    """
+    model.encode("")  # This raises if the model takes no prompts.
+    n = PROMPT_SAMPLES
+    zoom = max(1, 128 // model.shape[-1])
+
+    def draw(prompt: str, negative: str, guidance: float) -> View:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                images, _ = model.sample(
+                    n,
+                    prompt=prompt,
+                    negative_prompt=negative,
+                    guidance=guidance,
+                    steps=PROMPT_STEPS,
+                )
+            except ValueError as error:
+                blank = torch.ones(n, *model.shape)
+                return image_grid(blank, n, zoom=zoom), str(error)
+        caption = "; ".join(str(warning.message) for warning in caught or ())
+        return image_grid(images, n, zoom=zoom), caption or "Type a prompt, and press Enter."
+
+    controls = {
+        "prompt": widgets.Text(prompt, continuous_update=False),
+        "negative": widgets.Text("", continuous_update=False),
+        "guidance": slider([0, 0.5, 1, 1.3, 1.6, 2, 3, 5], 1.3 if model.guidable else 1),
+    }
+    return Explorer(draw, controls)
