@@ -1,17 +1,17 @@
-"""Feature networks of different builds, since each one is blind to something."""
+"""Feature networks ("judges") of different architectures, since each misses some faults."""
 
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from einops.layers.torch import Rearrange, Reduce
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, interpolate
 from torchvision.models import resnet18
 from torchvision.models.resnet import BasicBlock
 
+from gentools._hub import model_folder
 from gentools.data import Dataset, to_channels, to_float
 from gentools.evaluation.features import Features, remembered, version_of
 from gentools.evaluation.pretrained import IMAGENET_MEAN, IMAGENET_STD
@@ -25,7 +25,7 @@ RESNET = "timm/resnet18.a1_in1k"
 
 
 def lenet(channels: int, side: int) -> nn.Module:
-    """Wide kernels, max pooling and dense layers, with no normalisation."""
+    """Return a network of wide kernels, max pooling and dense layers, with no normalisation."""
     return nn.Sequential(
         *(nn.Conv2d(channels, 16, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()),
         *(nn.Conv2d(16, 32, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()),
@@ -35,7 +35,7 @@ def lenet(channels: int, side: int) -> nn.Module:
 
 
 def resnet(channels: int, side: int) -> nn.Module:
-    """Residual blocks with batch normalisation, and an average over all positions."""
+    """Return a network of residual blocks with batch normalisation, and global average pooling."""
 
     def stage(before: int, after: int, stride: int) -> nn.Module:
         convolution = nn.Conv2d(before, after, 3, stride, padding=1, bias=False)
@@ -48,40 +48,51 @@ def resnet(channels: int, side: int) -> nn.Module:
 
 
 class VisionTransformer(nn.Module):
-    """Attention between 16 patches, with no convolution."""
+    """A transformer over 16 patches, with no convolution."""
 
     def __init__(self, channels: int, side: int) -> None:
         super().__init__()
         self.patches = Rearrange("b c (h p) (w q) -> b (h w) (c p q)", h=4, w=4)
-        self.stem, self.position = nn.Linear(channels * side**2 // 16, WIDTH), learned(16, WIDTH)
+        self.stem = nn.Linear(channels * side**2 // 16, WIDTH)
+        self.position = learned(16, WIDTH)
         self.transformer = Transformer(WIDTH, layers=4)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.transformer(self.stem(self.patches(x)) + self.position).mean(dim=1)
 
 
-BUILDS = {"LeNet": lenet, "ResNet": resnet, "ViT": VisionTransformer}
+ARCHITECTURES = {"LeNet": lenet, "ResNet": resnet, "ViT": VisionTransformer}
 
 
 class Judge(Objective):
+    """A classifier of `data`: the network that `build` returns, and a linear layer."""
+
     def __init__(self, build: Callable[[int, int], nn.Module], data: Dataset) -> None:
         super().__init__()
-        self.features, self.head = build(*data.shape[:2]), nn.Linear(WIDTH, len(data.classes))
+        channels, side, _ = data.shape
+        self.features = build(channels, side)
+        self.head = nn.Linear(WIDTH, len(data.classes))
 
     def forward(self, batch: Batch) -> Tensor:
         return cross_entropy(self.head(self.features(batch["x"])), batch["label"], reduction="none")
 
 
 def trained_judge(name: str, data: Dataset) -> Features:
-    """A classifier of `data`, whose pictures are square, with a side that 4 divides."""
-    make = partial(Judge, BUILDS[name], data)
+    """Return the features of a classifier that is trained on `data`, and then cached.
+
+    The pictures must be square, and their side must be a multiple of 4.
+    """
+    make = partial(Judge, ARCHITECTURES[name], data)
 
     def train() -> dict[str, Tensor]:
-        list(training := Training(data, objective=make, device="cpu", precision="fp32", **RECIPE))
+        training = Training(data, objective=make, device="cpu", precision="fp32", **RECIPE)
+        for _ in training:
+            pass
         return training.objective.state_dict()
 
     judge = make().eval().requires_grad_(False)
-    judge.load_state_dict(weights := remembered(("judge", name, RECIPE, data.fingerprint()), train))
+    weights = remembered(("judge", name, RECIPE, data.fingerprint()), train)
+    judge.load_state_dict(weights)
     return Features(
         name=name,
         version=version_of(weights),
@@ -92,8 +103,9 @@ def trained_judge(name: str, data: Dataset) -> Features:
 
 
 def imagenet_judge() -> Features:
-    """A ResNet-18 that others trained, on photographs. It sees pictures at 96 x 96."""
-    network, weights = resnet18().eval(), load_file(hf_hub_download(RESNET, "model.safetensors"))
+    """Return the features of a ResNet-18 trained on ImageNet. Pictures are resized to 96 x 96."""
+    weights = load_file(model_folder(RESNET) / "model.safetensors")
+    network = resnet18().eval()
     network.load_state_dict(weights)
     network.fc = nn.Identity()
     mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]

@@ -1,4 +1,8 @@
-"""Samples before several judges at once, each measured against real pictures of the same labels."""
+"""Score samples in several feature networks ("judges") at once.
+
+Each Frechet distance is divided by its floor: the distance of as many real pictures with the
+same labels. A perfect model therefore scores 1 with every judge.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,88 +10,120 @@ from statistics import fmean, geometric_mean
 from typing import Any
 
 import torch
-from judges import BUILDS, imagenet_judge, trained_judge
+from judges import ARCHITECTURES, imagenet_judge, trained_judge
 from torch import Tensor
 
 from gentools.data import Dataset, split_data, subset, to_uint8
 from gentools.evaluation import frechet_distance, precision_recall
+from gentools.evaluation.classes import class_counts
 from gentools.evaluation.features import Features, remembered
-from gentools.evaluation.floors import matched_floor
+from gentools.evaluation.floors import floor_seeds, set_aside
+from gentools.evaluation.metrics import fewest_for_frechet
 
 HELD_OUT_REFERENCE = 4000
 
 
 class Panel:
-    """`real` is what samples are compared with. No judge has trained on it."""
+    """Some `judges`, and the `real` pictures that samples are compared with.
+
+    No judge has been trained on those pictures.
+    """
 
     def __init__(self, judges: Sequence[Features], real: Dataset) -> None:
-        self.judges, self.real = judges, real
-        self._genuine, self._floor = cache(self._features), cache(self._matched_floor)
-        self.on_real = cache(self._on_real)
+        self.judges = judges
+        self.real = real
+        self._real_features = cache(self._compute_real_features)
+        self._floor = cache(self._compute_floor)
+        self.measures_of_real = cache(self._measure_real)
 
     @classmethod
     def of(cls, data: Dataset) -> "Panel":
-        """One judge of each build, trained on two thirds of `data`. The rest is the reference."""
-        taught, real = split_data(data, len(data) - len(data) // 3, len(data) // 3)
-        return cls([trained_judge(name, taught) for name in BUILDS], real)
+        """Train one judge of each architecture on two thirds of `data`. The rest is `real`."""
+        third = len(data) // 3
+        training, real = split_data(data, len(data) - third, third)
+        return cls([trained_judge(name, training) for name in ARCHITECTURES], real)
 
     @classmethod
     def held_out(cls, data: Dataset) -> "Panel":
-        """A judge that no recipe was tuned on. Keep it so: look at it last."""
+        """Return a panel of one judge that no recipe was tuned on, for final results only."""
         return cls([imagenet_judge()], subset(data, min(len(data), HELD_OUT_REFERENCE)))
 
-    def __call__(self, images: Tensor, labels: Tensor) -> dict[str, float]:
-        """Each judge's distance over its floor, their geometric mean, and the other means."""
+    def __call__(self, images: Tensor, labels: Tensor) -> dict[str, float | None]:
+        """Return each judge's distance over its floor, their geometric mean, and other measures.
+
+        A judge gives no distance if there are fewer samples than it has features.
+        """
         pixels = to_uint8(images)
-        made = [judge.of([pixels]) for judge in self.judges]
-        ratios = {
-            judge.name: frechet_distance(features, self._genuine(number))
-            / self._floor(number, tuple(labels.tolist()))
-            for number, (judge, features) in enumerate(zip(self.judges, made, strict=True))
-        }
-        times = geometric_mean(ratios.values())
-        return {"times_floor": times, **ratios, **self._shares(pixels, made, labels)}
+        features = [judge.of([pixels]) for judge in self.judges]
+        ratios: dict[str, float | None] = {}
+        for index, judge in enumerate(self.judges):
+            ratios[judge.name] = None
+            if len(pixels) >= fewest_for_frechet(features[index].shape[1]):
+                distance = frechet_distance(features[index], self._real_features(index))
+                ratios[judge.name] = distance / self._floor(index, tuple(labels.tolist()))
+        mean = None if None in ratios.values() else geometric_mean(ratios.values())
+        return {"times_floor": mean, **ratios, **self._other_measures(pixels, features, labels)}
 
-    def _on_real(self, n: int) -> dict[str, float]:
-        """The same shares for `n` real pictures, which are not those that recall looks for."""
+    def _measure_real(self, n: int) -> dict[str, float]:
+        """Return the other measures for the last `n` real pictures. Recall uses the first `n`."""
         pixels = self.real.items[-n:]
-        made = [judge.of([pixels]) for judge in self.judges]
-        return self._shares(pixels, made, self.real.labels[-n:])
+        features = [judge.of([pixels]) for judge in self.judges]
+        return self._other_measures(pixels, features, self.real.labels[-n:])
 
-    def _shares(self, pixels: Tensor, made: list[Tensor], labels: Tensor) -> dict[str, float]:
-        pairs = [precision_recall(x, self._genuine(i)[: len(x)]) for i, x in enumerate(made)]
-        precision, recall = map(fmean, zip(*pairs, strict=True))
+    def _other_measures(
+        self, pixels: Tensor, features: list[Tensor], labels: Tensor
+    ) -> dict[str, float]:
+        """Return accuracy, precision and recall averaged over the judges, and the faint pixels."""
+        accuracies, precisions, recalls = [], [], []
+        for index, judge in enumerate(self.judges):
+            real = self._real_features(index)[: len(pixels)]
+            precision, recall = precision_recall(features[index], real)
+            precisions.append(precision)
+            recalls.append(recall)
+            if judge.classify:
+                predicted = judge.classify(features[index]).argmax(dim=1)
+                accuracies.append((predicted == labels).float().mean().item())
+
+        measures = {"accuracy": fmean(accuracies)} if accuracies else {}
         faint = ((pixels >= 1) & (pixels <= 25)).float().mean().item()
-        read = [
-            (judge.classify(features).argmax(dim=1) == labels).float().mean().item()
-            for judge, features in zip(self.judges, made, strict=True)
-            if judge.classify
-        ]
-        accuracy = {"accuracy": fmean(read)} if read else {}
-        return {**accuracy, "precision": precision, "recall": recall, "faint": faint}
+        return measures | {"precision": fmean(precisions), "recall": fmean(recalls), "faint": faint}
 
-    def _features(self, number: int) -> Tensor:
-        judge = self.judges[number]
+    def _compute_real_features(self, index: int) -> Tensor:
+        judge = self.judges[index]
         key = "panel", judge.name, judge.version, self.real.fingerprint()
         return remembered(key, lambda: {"features": judge.of([self.real.items[:]])})["features"]
 
-    def _matched_floor(self, number: int, asked: tuple[int, ...]) -> float:
-        floor = matched_floor(self._genuine(number), self.real.labels, torch.tensor(asked))
-        if floor is None:
-            raise ValueError(f"{self.real.name} is too small to judge {len(asked):,} samples")
-        return floor
+    def _compute_floor(self, index: int, sample_labels: tuple[int, ...]) -> float:
+        """Return one judge's distance for real pictures with these labels, against the rest.
+
+        Unlike `score`, it never resamples, so that every row of a benchmark has the same method.
+        """
+        features, labels = self._real_features(index), self.real.labels.long()
+        wanted, available = class_counts(torch.tensor(sample_labels)), class_counts(labels)
+        if any(2 * count > available.get(label, 0) for label, count in wanted.items()):
+            raise ValueError(f"{self.real.name} is too small for {len(sample_labels):,} samples")
+        distances = []
+        for seed in floor_seeds(features.shape[1]):
+            chosen, rest = set_aside(labels, wanted, seed)
+            distances.append(frechet_distance(features[chosen], features[rest]))
+        return fmean(distances)
 
 
 class Panels:
-    """For a ledger: each data set's panel, and if asked its held-out judge too."""
+    """Scores samples for a `Ledger`, with one panel for each data set.
+
+    With `held_out`, it adds the result of the judge that no recipe was tuned on.
+    """
 
     def __init__(self, *, held_out: bool) -> None:
-        self._held_out = held_out
-        self._panel, self._last = cache(Panel.of), cache(Panel.held_out)
+        self._uses_held_out = held_out
+        self._panel = cache(Panel.of)
+        self._held_out_panel = cache(Panel.held_out)
 
     def __call__(self, images: Tensor, labels: Tensor, real: Dataset) -> dict[str, Any]:
         panel = self._panel(real)
-        found = panel(images, labels) | {"real": panel.on_real(len(images)) | {"times_floor": 1}}
-        if self._held_out:
-            found["held_out"] = self._last(real)(images, labels)["times_floor"]
-        return found
+        result: dict[str, Any] = panel(images, labels)
+        result["real"] = panel.measures_of_real(len(images)) | {"times_floor": 1}
+        if self._uses_held_out:
+            result["held_out"] = self._held_out_panel(real)(images, labels)["times_floor"]
+        return result

@@ -1,6 +1,7 @@
-"""`gentools demo`."""
+"""`gentools demo`: train on the bundled digits, then generate new ones and score them."""
 
 from argparse import ArgumentParser
+from dataclasses import replace
 from pathlib import Path
 
 from gentools._files import atomic_write
@@ -22,13 +23,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(out: Path = Path("runs/demo"), seconds: float | None = None, device: str = "auto") -> None:
-    n = by_profile(ci=100, laptop=1000, gpu=1000)
-    if seconds is None and Run(out).is_new():
+    if seconds is None and Run(out).is_new():  # An existing run keeps its own budget.
         seconds = by_profile(ci=3, laptop=60, gpu=60)
     digits = load_data("mnist-5k")
     training = Training(digits, out, seconds=seconds, device=device)
     train(training, out, preview_every=0)
 
+    # The model is asked for each digit in turn, which gives the proportions of the real set.
+    n = by_profile(ci=100, laptop=1000, gpu=1000)
     print(f"Drawing {n:,} digits...", flush=True)
     images, labels = training.model.sample(n)
     save_grid(out / "samples.png", images[:100], columns=10, zoom=2)
@@ -36,5 +38,6 @@ def run(out: Path = Path("runs/demo"), seconds: float | None = None, device: str
     print(f"Samples: {out / 'samples.png'} and {out / 'denoising.gif'}")
 
     result = score((images, labels), digits, device=device)
+    result = replace(result, reference_role="training set")
     atomic_write(out / "score.json", result.to_json().encode())
     print(f"Score: {out / 'score.json'}\n\n{result}")

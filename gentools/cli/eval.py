@@ -1,13 +1,15 @@
-"""`gentools eval`."""
+"""`gentools eval`: score a model, or stored samples, against real data."""
 
+import sys
 from argparse import ArgumentParser
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from gentools._hub import is_hub_name
 from gentools.cli.config_file import read_config
 from gentools.cli.data import data_from
 from gentools.cli.parser import RUN_HELP, SOURCE_HELP, user_path
@@ -18,9 +20,19 @@ from gentools.cli.teamwork import as_team
 from gentools.data import Dataset, load_data, to_uint8
 from gentools.data.lines import lines_of
 from gentools.data.sources import BUILT_IN, DOWNLOADED, SUFFIXES
-from gentools.data.subsets import shuffled_rows
-from gentools.evaluation import Score, score
+from gentools.data.splits import SPLITS
+from gentools.evaluation import Score, score, score_model
 from gentools.evaluation.likelihood import bits_per_dimension
+from gentools.evaluation.report import ReferenceRole
+from gentools.evaluation.samples import sample_like
+from gentools.evaluation.scoring import (
+    CLASSIFIER_SAMPLES,
+    FEWEST_REAL,
+    PRETRAINED,
+    default_sample_count,
+    require_sample_count,
+    validation_pictures,
+)
 from gentools.evaluation.sequences import LineScore, score_lines
 from gentools.interop.pipelines import INDEX
 from gentools.parallel import Team
@@ -29,26 +41,73 @@ from gentools.training import Model
 from gentools.training.loading import is_pipeline, locate
 from gentools.training.setup.config import RunConfig
 
-SAMPLES = 1000
-FOR_DATA = {"data", *READING}
-FOR_SCORE = {"features", "weights", "reference"}
-ALREADY_DRAWN = "is for drawing from a model, and {} is already drawn"
+DATA_FLAGS = {"data", *READING}
+SCORING_FLAGS = {"features", "weights", "reference"}
+FILE_ONLY_FLAGS = READING - {"size", "crop", "channels"}  # They mean nothing for generated data.
+
+HELD_OUT_SPLITS = ("test", "val")  # In order of preference.
+TRAINING_SPLITS = (None, "train", "training", "unlabeled")
+DEFAULT_LINES = 1000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="SAMPLES", help=f"{RUN_HELP}; or pictures, as any SOURCE")
-    add("--data", metavar="SOURCE", help=f"the real pictures, or other SAMPLES: {SOURCE_HELP}")
+    add(
+        "--data",
+        metavar="SOURCE",
+        help="the real pictures, or other SAMPLES; a held-out split is used if there is one, "
+        f"unless you give --split. SOURCE is {SOURCE_HELP}",
+    )
+    pretrained = ", ".join(
+        f"{network.default_samples:,} for {name}" for name, network in PRETRAINED.items()
+    )
     add(
         "--features",
         metavar="NAME",
-        help="auto (default), digit-classifier, classifier, dinov2 or inception",
+        help="auto (default), digit-classifier, classifier, dinov2 or inception; "
+        f"--n then defaults to {pretrained}",
     )
     add("--weights", type=user_path, metavar="PATH", help="a local copy of dinov2 or inception")
     add("--reference", type=int, metavar="N", help="use N of the real pictures (default: all)")
     add("--json", action="store_true", help="print the scores as JSON")
     add_reading_flags(parser)
-    add_sampling_flags(parser, default_n=1000)
+    add_sampling_flags(parser, default_n=CLASSIFIER_SAMPLES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The command line, with each flag in the group that it acts on."""
+
+    source: str
+    device: str
+    config: Path | None
+    team: Team
+    flags: dict[str, Any]  # Everything that was given on the command line.
+    configured: dict[str, Any]  # The entries of the `--config` file.
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """Which real data to read, and how. A flag replaces the config's entry."""
+        return _only(DATA_FLAGS, self.configured) | _only(DATA_FLAGS, self.flags)
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """The options of `score`."""
+        return _only(SCORING_FLAGS, self.flags) | {"device": self.device, "team": self.team}
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The flags that say how a model generates samples."""
+        return _only(self.flags.keys() - DATA_FLAGS - SCORING_FLAGS, self.flags)
+
+    @property
+    def second_model(self) -> str | None:
+        """The `--data`, if that is a model whose samples stand in for real pictures."""
+        data = self.data.get("data")
+        if isinstance(data, str) and (_is_model_folder(data) or is_hub_name(data)):
+            return data
+        return None
 
 
 def run(
@@ -56,64 +115,48 @@ def run(
 ) -> None:
     with as_team(device) as team:
         configured = read_config(config) if config else {}
-        flags = {name: configured[name] for name in FOR_DATA & configured.keys()} | flags
-        of_text = str(flags.get("data")).lower().endswith(".txt")
-        result = (_score_text if of_text else _score)(source, device, team, config, **flags)
+        request = Request(
+            source=source,
+            device=device,
+            config=config,
+            team=team,
+            flags=flags,
+            configured=configured,
+        )
+        is_text = str(request.data.get("data")).lower().endswith(".txt")
+        _refuse_unused_flags(request, is_text)
+
+        result: Score | LineScore
+        if is_text:
+            result = _score_text(request)
+        elif _is_model(source):
+            result = _score_model(request)
+        else:
+            result = _score_stored_samples(request)
+
         print(result.to_json() if json else result)
+        if json and team.is_main and isinstance(result, Score):
+            for note in result.notes:  # The JSON often goes to a file that nobody reads.
+                print(f"gentools: {note}", file=sys.stderr)
 
 
-def _score(source: str, device: str, team: Team, config: Path | None, **flags: Any) -> Score:
-    about_real = {name: flags[name] for name in FOR_DATA & flags.keys()}
-    scoring = {name: flags[name] for name in FOR_SCORE & flags.keys()}
-    sampling = {name: flags[name] for name in flags.keys() - FOR_DATA - FOR_SCORE}
+def _refuse_unused_flags(request: Request, is_text: bool) -> None:
+    """Raise a `ValueError` for a flag that could have no effect."""
+    given = request.flags.keys()
+    if is_text:
+        _refuse((SCORING_FLAGS | READING) & given, "is for scoring pictures, and the data is text")
+    if request.second_model:
+        reason = f"is for reading files, and {request.second_model} is a model"
+        _refuse(FILE_ONLY_FLAGS & given, reason)
+        return
+    if _is_model(request.source):
+        return
 
-    rival = about_real.get("data")
-    rival = rival if isinstance(rival, str) and _is_run(rival) else None
-
-    samples: Dataset | Iterable[Dataset]
-    model = None
-    if _is_model(source):
-        model, options = _picture_model(source, device, config, sampling)
-        shape = model.shape
-        about_real.setdefault("channels", shape[0] if shape[0] in (1, 3) else None)
-        if Run(source).config.is_file() and not is_pipeline(source):
-            about_real.setdefault("crop", RunConfig.read(Run(source)).crop)
-    else:
-        _refuse(() if rival else sampling, ALREADY_DRAWN.format(source))
-        samples = load_data(
-            source, **parsed({name: flags[name] for name in {"size", "crop"} & {*flags}})
-        )
-        shape = samples.shape
-
-    if rival:  # with other noise, or a model would look closer to itself than it is
-        other = sampling | {"seed": sampling.get("seed", 0) + 1}
-        theirs, other = _picture_model(rival, device, config, other)
-        parts = [*_drawn(theirs, rival, team, **other)]
-        labels = [part.labels for part in parts if part.labels is not None]
-        items = torch.cat([part.items for part in parts])
-        about_real["data"] = replace(
-            parts[0], items=items, labels=torch.cat(labels) if labels else None
-        )
-    if len(shape) == 3:
-        about_real.setdefault("size", f"{shape[1]}x{shape[2]}")
-    real = data_from(about_real)
-    if model:
-        samples = _drawn(model, source, team, **_prompts_from(real, model, options) | options)
-    result = score(samples, real, device=device, team=team, **scoring)
-    return replace(result, bits_per_dimension=bits_per_dimension(model, real)) if model else result
-
-
-def _score_text(
-    source: str, device: str, team: Team, config: Path | None, **flags: Any
-) -> LineScore:
-    _refuse(FOR_SCORE & flags.keys(), "is for scoring pictures, and the data is text")
-    real = lines_of(data_from(flags))
-    if not _is_model(source):
-        _refuse(flags, ALREADY_DRAWN.format(source))
-        return score_lines(lines_of(load_data(source)), real)
-    model, options = model_and_options(source, device, config, {"n": SAMPLES} | flags)
-    batches = drawing(model, team=team, **options)
-    return score_lines([line for items, _ in batches for line in model.spell(items)], real)
+    _refuse(request.sampling, f"is for drawing from a model, and {request.source} is already drawn")
+    if request.device not in ("auto", "cpu") and request.flags.get("features") not in PRETRAINED:
+        _refuse(["device"], "is for a model, dinov2 or inception; this score runs on the CPU")
+    if request.config and not (DATA_FLAGS & request.configured.keys()) - given:
+        _refuse(["config"], "would change nothing: there is no model, and it adds no data flag")
 
 
 def _refuse(flags: Collection[str], reason: str) -> None:
@@ -121,38 +164,175 @@ def _refuse(flags: Collection[str], reason: str) -> None:
         raise ValueError(f"--{min(flags).replace('_', '-')} {reason}")
 
 
+def _score_model(request: Request) -> Score:
+    """Generate samples like the real pictures, and score them."""
+    model, n, sampling = _picture_model(request.source, request, request.sampling)
+    config = _run_config(request.source)
+
+    # The real pictures are read as the model's training set was, unless a flag says otherwise.
+    reading = _size_option(model.shape)
+    if model.shape[0] in (1, 3):
+        reading["channels"] = model.shape[0]
+    if config:
+        reading["crop"] = config.crop
+    real, role = _real_pictures(request, reading, wants_labels=bool(model.classes))
+
+    notes = []
+    if config and real.contains(config.fingerprint):
+        held_out = validation_pictures(real, config.settings.validation)
+        if held_out is not None and "split" not in request.flags:
+            real, role = held_out, "held-out split"
+        else:
+            role = "training set"
+    elif config and role is None and not request.second_model:
+        notes.append(f"The model's training set, {config.data}, may include these real pictures.")
+
+    result = score_model(model, real, n, sampling=sampling, **request.scoring)
+    return replace(
+        result,
+        bits_per_dimension=bits_per_dimension(model, real),
+        reference_role=role,
+        notes=(*notes, *result.notes),
+    )
+
+
+def _score_stored_samples(request: Request) -> Score:
+    """Score samples that are read from a file or a folder."""
+    samples = load_data(request.source, **parsed(_only({"size", "crop"}, request.data)))
+    reading = _size_option(samples.shape) if samples.kind == "pictures" else {}
+    real, role = _real_pictures(request, reading, samples.labels is not None, like=samples)
+    return replace(score(samples, real, **request.scoring), reference_role=role)
+
+
+def _score_text(request: Request) -> LineScore:
+    """Score lines of text, from a file or from a model, against a file of real lines."""
+    real = lines_of(data_from(request.data))
+    if not _is_model(request.source):
+        return score_lines(lines_of(load_data(request.source)), real)
+    flags = {"n": DEFAULT_LINES} | request.sampling
+    model, options = model_and_options(request.source, request.device, request.config, flags)
+    lines = []
+    for sequences, _ in drawing(model, team=request.team, **options):
+        lines += model.spell(sequences)
+    return score_lines(lines, real)
+
+
+def _real_pictures(
+    request: Request, defaults: dict[str, Any], wants_labels: bool, like: Dataset | None = None
+) -> tuple[Dataset, ReferenceRole | None]:
+    """Load the `--data`, and say whether it is a held-out split.
+
+    `defaults` are reading options, which the flags replace. `wants_labels` says whether the
+    samples have classes. If the data is a second model, it is asked for the classes of `like`.
+    """
+    options = defaults | request.data
+    if request.second_model:
+        return _samples_of_second_model(request, request.second_model, options, like), None
+
+    if "split" in request.flags:
+        is_held_out = request.flags["split"] not in TRAINING_SPLITS
+        return data_from(options), "held-out split" if is_held_out else None
+
+    # A config describes a training run: its `split` is trained on, and its `validation` is not.
+    validation = request.configured.get("validation")
+    is_source = validation is not None and not str(validation).isdecimal()
+    if is_source and validation not in tuple(SPLITS) and "data" not in request.flags:
+        return data_from(options | {"data": validation, "split": None}), "held-out split"
+
+    unlabelled = None
+    for split in HELD_OUT_SPLITS:
+        held_out = _split_if_present(options, split)
+        if held_out is None or len(held_out) < FEWEST_REAL:
+            continue
+        if held_out.labels is not None or not wants_labels:
+            return held_out, "held-out split"
+        unlabelled = unlabelled or held_out
+
+    # A competition's test split has no labels, so the samples' classes cannot be matched to it.
+    whole = data_from(options)
+    if unlabelled is not None and whole.labels is None:
+        return unlabelled, "held-out split"
+    return whole, None
+
+
+def _split_if_present(options: dict[str, Any], split: str) -> Dataset | None:
+    """Load one split of the data, or return None if it has no such split."""
+    if not isinstance(options.get("data"), str):  # The user's own class has no splits to choose.
+        return None
+    try:
+        return data_from(options | {"split": split})
+    except ValueError as error:
+        if f"no split {split!r}" in str(error):
+            return None
+        raise
+
+
+def _samples_of_second_model(
+    request: Request, source: str, reading: dict[str, Any], like: Dataset | None
+) -> Dataset:
+    """Generate the samples that stand in for real pictures, and apply the `reading` options.
+
+    They use the next seed. With the same noise, a model would seem closer to itself than it is.
+    """
+    flags = request.sampling | {"seed": request.sampling.get("seed", 0) + 1}
+    model, n, sampling = _picture_model(source, request, flags)
+    if "size" not in request.flags and reading.get("size") == _size_option(model.shape)["size"]:
+        _refuse({"crop"} & request.flags.keys(), "is for resizing, and both sides have one size")
+    if like is None:
+        batches = [
+            Dataset(to_uint8(images), labels, source, model.class_names)
+            for images, labels in drawing(model, n, request.team, **sampling)
+        ]
+    else:
+        batches = list(sample_like(model, like, n, team=request.team, **sampling))
+    items = torch.cat([batch.items for batch in batches])
+    labels = [batch.labels for batch in batches if batch.labels is not None]
+    all_labels = torch.cat(labels) if labels else None
+    generated = Dataset(items, all_labels, source, batches[0].class_names)
+    return data_from(_only(READING - FILE_ONLY_FLAGS, reading) | {"data": generated})
+
+
 def _picture_model(
-    source: str, device: str, config: Path | None, flags: dict[str, Any]
-) -> tuple[Model, dict[str, Any]]:
-    model, options = model_and_options(source, device, config, flags)
+    source: str, request: Request, flags: dict[str, Any]
+) -> tuple[Model, int, dict[str, Any]]:
+    """Load a model of pictures. Return it, the number of samples, and its sampling options."""
+    model, sampling = model_and_options(source, request.device, request.config, flags)
     if model.kind != "pictures":
-        advice = "; to compare it with text, give --data FILE.txt" * bool(model.alphabet)
-        raise ValueError(f"scores are for pictures, and this model makes {model.kind}{advice}")
-    return model, options
+        problem = f"scores are for pictures, and this model makes {model.kind}"
+        if model.alphabet:
+            problem += "; to compare it with text, give --data FILE.txt"
+        raise ValueError(problem)
+    n = sampling.pop("n", default_sample_count(request.flags.get("features", "auto")))
+    require_sample_count(n)
+    return model, n, sampling
 
 
-def _prompts_from(real: Dataset, model: Model, options: dict[str, Any]) -> dict[str, Any]:
-    """A model that reads is asked for real captions, as one with classes is for real classes."""
-    if not (model.tokeniser and real.captions):
-        return {}
-    rows = shuffled_rows(real, seed=0)[: options.get("n", SAMPLES)]
-    return {"prompt": model.tokeniser.rows([real.captions[row] for row in rows])}
+def _run_config(source: str) -> RunConfig | None:
+    """Return the config of a gentools run. A diffusers pipeline has none."""
+    if is_pipeline(source):
+        return None
+    return RunConfig.read(Run(locate(source)))
 
 
-def _drawn(
-    model: Model, name: str, team: Team, n: int = SAMPLES, **options: Any
-) -> Iterator[Dataset]:
-    for images, labels in drawing(model, n, team, **options):
-        yield Dataset(to_uint8(images), labels, name, model.class_names)
+def _size_option(shape: tuple[int, ...]) -> dict[str, Any]:
+    """Return the reading option that gives pictures the height and width of this `shape`."""
+    _, height, width = shape
+    return {"size": f"{height}x{width}"}
 
 
-def _is_run(source: str) -> bool:
-    """A model that is on this machine, so that a mistyped data set is never sought on the hub."""
+def _only(names: Collection[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in names}
+
+
+def _is_model_folder(source: str) -> bool:
+    """Return whether `source` is a run, a bundled model or a diffusers folder on this machine."""
     return any((locate(source) / name).is_file() for name in ("config.json", INDEX))
 
 
 def _is_model(source: str) -> bool:
+    """Return whether the SAMPLES argument names a model, and not stored samples."""
     path = Path(source).expanduser()
     if path.exists():
-        return _is_run(source)
-    return source not in (*DOWNLOADED, *BUILT_IN) and path.suffix.lower() not in SUFFIXES
+        return _is_model_folder(source)
+    is_named_data = source in DOWNLOADED or source in BUILT_IN
+    return not is_named_data and path.suffix.lower() not in SUFFIXES

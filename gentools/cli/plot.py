@@ -1,4 +1,4 @@
-"""`gentools plot`."""
+"""`gentools plot`: plot the loss, learning rate, speed and scores of runs."""
 
 from argparse import ArgumentParser
 from pathlib import Path
@@ -19,7 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(runs: list[Path], out: Path | None = None) -> None:
-    out = out or runs[0] / "curves.png"
+    if out is None:
+        out = runs[0] / "curves.png"
     if out.suffix.lower() != ".png":
         raise ValueError(f"cannot write {out}; end --out with .png")
     plot_runs(*runs).save(out)

@@ -1,4 +1,8 @@
-"""Numbers that say how good samples are, each beside what real pictures score."""
+"""Measures of sample quality, each reported beside the same measure of real pictures.
+
+`score` and `score_model`, in `scoring.py`, compute all the measures at once. The measures
+themselves are in `metrics.py`.
+"""
 
 from gentools.evaluation.classifiers import digit_features, read_digits
 from gentools.evaluation.metrics import (
@@ -7,9 +11,9 @@ from gentools.evaluation.metrics import (
     kernel_distance,
     precision_recall,
 )
-from gentools.evaluation.nearest import nearest_real
+from gentools.evaluation.novelty import nearest_real
 from gentools.evaluation.report import Score
-from gentools.evaluation.scoring import score
+from gentools.evaluation.scoring import score, score_model
 
 __all__ = [
     "Score",
@@ -21,4 +25,5 @@ __all__ = [
     "precision_recall",
     "read_digits",
     "score",
+    "score_model",
 ]

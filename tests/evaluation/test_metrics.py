@@ -15,8 +15,8 @@ def test_a_case_small_enough_to_do_on_paper():
 def test_it_matches_scipys_matrix_square_root():
     a, b = (torch.randn(200, 6).double() @ torch.randn(6, 6).double() + k for k in (0, 1))
     p, q = np.cov(a.T), np.cov(b.T)
-    spread = np.trace(p + q - 2 * scipy.linalg.sqrtm(p @ q).real)
-    assert frechet_distance(a, b) == pytest.approx((a.mean(0) - b.mean(0)).square().sum() + spread)
+    trace = np.trace(p + q - 2 * scipy.linalg.sqrtm(p @ q).real)
+    assert frechet_distance(a, b) == pytest.approx((a.mean(0) - b.mean(0)).square().sum() + trace)
 
 
 def test_a_set_is_no_distance_from_itself_whatever_was_scored_before():
@@ -25,11 +25,14 @@ def test_a_set_is_no_distance_from_itself_whatever_was_scored_before():
     assert 0 <= frechet_distance(a, a) < 1e-4
 
 
-def test_too_few_samples_are_refused_or_warned_of():
+def test_a_set_too_small_for_its_covariance_is_refused_by_name():
     with pytest.raises(ValueError, match="at least 2"):
         frechet_distance(torch.randn(1, 4), torch.randn(9, 4))
-    with pytest.warns(UserWarning, match="3 samples"):
-        frechet_distance(torch.randn(3, 4), torch.randn(9, 4))
+    with pytest.raises(ValueError, match="the first set has 4"):
+        frechet_distance(torch.randn(4, 4), torch.randn(9, 4))
+    with pytest.raises(ValueError, match="the second set has 3"):
+        frechet_distance(torch.randn(9, 4), torch.randn(3, 4))
+    assert frechet_distance(torch.randn(5, 4), torch.randn(5, 4)) > 0
 
 
 def test_the_kernel_distance_is_the_unbiased_estimate_and_leaves_the_generator_alone():
@@ -41,6 +44,7 @@ def test_the_kernel_distance_is_the_unbiased_estimate_and_leaves_the_generator_a
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_inception_score_counts_the_classes_seen_with_confidence():
     assert inception_score(50 * torch.eye(7)[torch.arange(40) % 4]) == pytest.approx(4)
     assert inception_score(torch.zeros(40, 7)) == pytest.approx(1)

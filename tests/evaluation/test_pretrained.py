@@ -8,10 +8,11 @@ import torch_fidelity
 import transformers
 from PIL import Image
 
+from gentools._places import prepared_model
 from gentools.data import Dataset, to_channels
-from gentools.evaluation import pretrained, score
+from gentools.evaluation import metrics, pretrained, score
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*cannot fix the covariance")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -27,6 +28,7 @@ def random_inception(tmp_path, monkeypatch):
     return tmp_path / "weights.pth"
 
 
+@pytest.mark.extended
 def test_inception_scores_are_torch_fidelitys(digits, random_inception, monkeypatch):
     samples, real = to_channels(255 - digits.items[:8], 3), to_channels(digits.items[8:16], 3)
     with pytest.raises(ValueError, match="checksum"):
@@ -34,6 +36,8 @@ def test_inception_scores_are_torch_fidelitys(digits, random_inception, monkeypa
 
     checksum = hashlib.sha256(random_inception.read_bytes()).hexdigest()
     monkeypatch.setattr(pretrained, "INCEPTION_SHA256", checksum)
+    # Over 2,048 pictures would take minutes, so lift that limit to compare the arithmetic.
+    monkeypatch.setattr(metrics, "fewest_for_frechet", lambda width: 2)
     ours = score(samples, Dataset(real), features="inception", weights=random_inception)
 
     class Pictures(torch.utils.data.TensorDataset):
@@ -58,6 +62,25 @@ def test_offline_inception_says_what_to_put_where(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(pretrained, "INCEPTION_URLS", ["none:"])
     with pytest.raises(ConnectionError, match=f"Put {pretrained.INCEPTION_FILE} in"):
         score(tiny, tiny, features="inception")
+
+
+def test_offline_dinov2_asks_for_a_copy_and_uses_a_prepared_one(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("GENTOOLS_DATA", str(tmp_path))
+    monkeypatch.setenv("GENTOOLS_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", pytest.fail)
+    with pytest.raises(ValueError, match="GENTOOLS_OFFLINE is set"):
+        score(tiny, tiny, features="dinov2")
+
+    config = transformers.Dinov2Config(hidden_size=4, num_hidden_layers=1, num_attention_heads=1)
+    transformers.Dinov2Model(config).save_pretrained(prepared_model(pretrained.DINOV2))
+    assert score(tiny, tiny, features="dinov2").frechet == pytest.approx(0, abs=1e-4)
+
+    # A mistyped folder looks like a repository's name, and must not be taken for one.
+    monkeypatch.delenv("GENTOOLS_OFFLINE")
+    monkeypatch.setattr(transformers.Dinov2Model, "from_pretrained", pytest.fail)
+    with pytest.raises(ValueError, match="should be a folder"):
+        score(tiny, tiny, features="dinov2", weights="models/dinov2")
 
 
 def test_dinov2_sees_what_its_own_image_processor_would_give_it(digits, tmp_path):

@@ -30,6 +30,7 @@ def test_unseen_real_digits_score_as_the_floor_says(digits, real):
         assert getattr(found, name) == pytest.approx(getattr(found.real, name), rel=0.15)
 
 
+@pytest.mark.slow
 def test_each_kind_of_fault_shows_in_its_own_measure(digits, real):
     images, labels = digits[:300]
     mirrored = score(images.flip(3), real)
@@ -43,6 +44,7 @@ def test_each_kind_of_fault_shows_in_its_own_measure(digits, real):
     assert copies.frechet < 2 * copies.floor and copies.nearest == 0 < copies.real.nearest
 
 
+@pytest.mark.slow
 def test_every_form_of_the_same_samples_scores_alike(digits, real):
     floats = digits[:100][0] + 0.02 * torch.randn(100, 1, 28, 28)
     forms = to_uint8(floats), floats.repeat(1, 3, 1, 1), iter(floats.split(33))
@@ -60,24 +62,11 @@ def test_a_score_names_its_features_count_and_floor_and_only_inceptions_is_fid(d
     assert not any(name in text for name in ("FID", "KID", "Inception"))
     assert "FID" in str(replace(found, features="inception"))
     stored = json.loads(found.to_json())
-    wanted = {"frechet": found.frechet, "floor": found.floor, "n": 100, "format": 1}
+    wanted = {"frechet": found.frechet, "floor": found.floor, "n": 100, "format": 2}
     assert stored.items() >= wanted.items()
 
 
-def test_with_too_few_real_pictures_the_floor_gives_its_own_count(digits, real):
-    found = score(digits.items[:300], real, reference=200)
-    assert (found.n, found.reference_n, found.floor_n) == (300, 200, 100)
-    assert "100 real" in str(found) and "too high" in str(found)
-
-
-def test_class_folders_are_matched_by_name(digits, real):
-    threes = digits.items[digits.labels == 3][:70]
-    zeros = torch.zeros(70, dtype=torch.long)
-    assert score(Dataset(threes, zeros, class_names=("3",)), real).accuracy > 0.95
-    assert score(Dataset(threes, zeros, class_names=("cat",)), real).accuracy is None
-
-
-@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("labelled", [True, pytest.param(False, marks=pytest.mark.extended)])
 @pytest.mark.slow
 def test_a_classifier_of_the_users_own_data_sees_blur(clothes, monkeypatch, labelled):
     monkeypatch.setattr(classifiers, "STEPS", 150)
@@ -132,12 +121,3 @@ def test_wrong_inputs_are_refused(digits, real, tiny):
 @pytest.mark.slow
 def test_copies_at_the_end_of_a_long_set_are_found(digits, real):
     assert score(torch.cat([digits.items[:1000], real.items]), real).nearest == 0
-
-
-def test_the_matched_floor_follows_the_classes_asked_for(digits, real):
-    even, threes = score(digits[:300], real), score(digits[3:703:10], real)
-    assert even.matched_floor < even.floor
-    assert threes.matched_floor == pytest.approx(threes.frechet, rel=0.2)
-    assert threes.frechet > 10 * threes.floor
-    assert score(digits[3:1003:10], real).matched_floor is None
-    assert score(digits.items[:100], real).matched_floor is None

@@ -3,19 +3,22 @@ from itertools import islice
 
 import numpy as np
 import pytest
+import torch
 from torch.testing import assert_close
 
-from gentools.data import load_data, subset
+from gentools.data import Dataset, load_data, split_data, subset
 from gentools.training import Step, Training
 from gentools.viz import Monitor, plot_runs, summary
 from gentools.viz.plots import running_mean
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fewer")
+
+def stored_scores(run):
+    with (run / "scores.csv").open() as file:
+        return list(csv.DictReader(file))
 
 
 def scored_steps(run):
-    with (run / "scores.csv").open() as file:
-        return [int(row["step"]) for row in csv.DictReader(file)]
+    return [int(row["step"]) for row in stored_scores(run)]
 
 
 @pytest.mark.slow
@@ -24,7 +27,7 @@ def test_watching_changes_nothing_and_a_resume_neither_doubles_nor_misses(digits
 
     def watched():
         training = Training(data, tmp_path, **settings)
-        return training, Monitor(training, preview_every=4, score_every=2, n=4)
+        return training, Monitor(training, preview_every=4, score_every=2, n=65)
 
     list(islice(watched()[0], 2))  # it stops after saving step 2, and before scoring it
     (tmp_path / "scores.csv").write_text(
@@ -46,6 +49,53 @@ def test_watching_changes_nothing_and_a_resume_neither_doubles_nor_misses(digits
     list(plain := Training(data, **settings))
     assert_close(training.network.state_dict(), plain.network.state_dict(), atol=0, rtol=0)
     assert plot_runs(tmp_path).axes[-1].lines[0].get_xdata().tolist() == [2, 4, 5]
+
+
+def watch_one_step(training, monkeypatch, n):
+    """Train one step under a monitor. Return the labels that its score asked the model for."""
+    asked = []
+    original = type(training.model).batches
+
+    def batches(model, n, label=None, **options):
+        asked.extend(model.labels(n, label).tolist())
+        return original(model, n, label, steps=1, **options)
+
+    monkeypatch.setattr(type(training.model), "batches", batches)
+    monitor = Monitor(training, preview_every=0, score_every=1, n=n)
+    for _ in training:
+        monitor.look()
+    return asked
+
+
+def test_a_score_asks_for_the_real_proportions_and_says_that_it_used_the_training_set(
+    digits, tmp_path, monkeypatch
+):
+    rows = torch.cat([torch.arange(1, 300, 10), torch.arange(4, 100, 10)])  # 30 ones, 10 fours
+    training = Training(Dataset(digits.items[rows], digits.labels[rows]), tmp_path, steps=1)
+    assert sorted(watch_one_step(training, monkeypatch, n=8)) == [1] * 6 + [4] * 2
+    (row,) = stored_scores(tmp_path)
+    assert (row["held_out"], row["n"], row["frechet"]) == ("0", "8", "nan")
+    assert "Frechet distance" not in [axes.get_ylabel() for axes in plot_runs(tmp_path).axes]
+
+
+def test_a_score_uses_the_validation_pictures(digits, tmp_path, monkeypatch):
+    data = subset(digits, 60)
+    training = Training(data, tmp_path, steps=1, validation=9)
+    _, held_out = split_data(data, 51, 9)
+    assert sorted(watch_one_step(training, monkeypatch, n=9)) == sorted(held_out.labels.tolist())
+    assert stored_scores(tmp_path)[0]["held_out"] == "1"
+
+
+@pytest.mark.slow
+def test_scores_from_before_the_column_held_out_are_kept(digits, tmp_path, monkeypatch):
+    data = subset(digits, 60)
+    list(Training(data, tmp_path, steps=1, batch_size=4))
+    (tmp_path / "scores.csv").write_text(
+        "step,frechet,floor,precision,recall,nearest,accuracy,n\n1,9.5,4.5,0.5,0.25,40.0,nan,500\n"
+    )
+    watch_one_step(Training(data, tmp_path, steps=2), monkeypatch, n=4)
+    _, old, new = (tmp_path / "scores.csv").read_text().splitlines()
+    assert old == "1,9.5,4.5,0.5,0.25,40.0,nan,500," and new.endswith(",4,0")
 
 
 def test_what_cannot_be_watched_is_refused_before_training(tiny, tmp_path):
@@ -78,7 +128,7 @@ def test_a_skipped_step_leaves_no_hole_in_the_running_mean():
     assert running_mean(np.array([1, np.nan, 3, 5]), 2).tolist() == [1, 3, 4]
 
 
-def test_the_summary_counts_steps_and_foresees_the_time(digits):
+def test_the_summary_counts_steps_and_estimates_the_time(digits):
     training = Training(digits, steps=1010, batch_size=40, precision="fp32", freeze="stem")
     said = summary(training)
     assert "5,000 items, or 125.0 optimiser steps" in said and "fp32" in said
