@@ -162,5 +162,6 @@ def _first_filled(cells: list[str]) -> int:
 
 def _reader(text: str, delimiter: str, *, strict: bool) -> "_csv.Reader":
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    lines = io.StringIO(text, newline="")
+    # Where files were joined, a byte-order mark starts the header of the next one.
+    lines = (line.removeprefix("\ufeff") for line in io.StringIO(text, newline=""))
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -1,6 +1,5 @@
-"""`gentools data`."""
+"""`gentools data`: read a source, describe it, and perhaps pack it into a file."""
 
-import warnings
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -12,60 +11,68 @@ from gentools.cli.user_code import built
 from gentools.data import Dataset, load_data, save_npy, save_npz, subset
 from gentools.data.lines import lines_of
 
-LISTED, PREVIEWED = 20, 100
+MOST_CLASSES_LISTED = 20
+MOST_PICTURES_SHOWN = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="SOURCE", help=SOURCE_HELP)
-    add("--out", type=user_path, metavar="FILE", help=".npz or .npy for all of it, .png for a look")
+    add("--out", type=user_path, metavar="FILE", help="an .npz or .npy to pack it into, or a .png")
     add_reading_flags(parser)
 
 
 def run(out: Path | None = None, **flags: Any) -> None:
-    kind = None if out is None else out.suffix.lower()
-    if kind not in (None, ".npz", ".npy", ".png"):
-        raise ValueError(f"cannot write {out}; end --out with .npz, .npy or .png")
+    """Print a summary of the data. With `out`, also pack the data or save a preview of it."""
     if out is not None:
+        if out.suffix.lower() not in (".npz", ".npy", ".png"):
+            raise ValueError(f"cannot write {out}; end --out with .npz, .npy or .png")
         spare_input(out, Path(flags["data"]).expanduser())
         require_writable(out)
     data = data_from(flags)
-    print(data)
-    for text in (lines_of(data) if data.alphabet else data.captions or [])[:3]:
-        print(f"  {text[:90]!r}")
-    if data.labels is not None:
-        counts = data.labels.long().bincount()
-        for label in data.classes[:LISTED]:
-            name = data.class_names[label] if data.class_names else ""
-            print(f"{label:>5}  {int(counts[label]):>9,}  {name}".rstrip())
-        if len(data.classes) > LISTED:
-            print(f"  and {len(data.classes) - LISTED:,} more classes")
+    _print_summary(data)
     if out is not None:
         _write(out, data)
         print(f"Wrote {out}")
 
 
 def data_from(options: dict[str, Any]) -> Dataset:
-    """Load the data that `options` describe, taking those entries out of it."""
+    """Load the data that `options` describe, and remove those entries from `options`."""
     if "data" not in options:
         raise ValueError("say which data to use, with --data")
-    how = parsed({name: options.pop(name) for name in READING & {*options}})
-    return load_data(built(options.pop("data")), **how)
+    reading = parsed({name: options.pop(name) for name in READING.intersection(options)})
+    return load_data(built(options.pop("data")), **reading)
+
+
+def _print_summary(data: Dataset) -> None:
+    print(data)
+    texts = lines_of(data) if data.alphabet else data.captions
+    for text in (texts or [])[:3]:
+        print(f"  {text[:90]!r}")
+    if data.labels is None:
+        return
+    counts = data.labels.long().bincount()
+    for label in data.classes[:MOST_CLASSES_LISTED]:
+        name = data.class_names[label] if data.class_names else ""
+        print(f"{label:>5}  {int(counts[label]):>9,}  {name}".rstrip())
+    if len(data.classes) > MOST_CLASSES_LISTED:
+        print(f"  and {len(data.classes) - MOST_CLASSES_LISTED:,} more classes")
 
 
 def _write(out: Path, data: Dataset) -> None:
+    suffix = out.suffix.lower()
     if data.alphabet:
         raise ValueError("text is read from its own file, and is neither packed nor drawn")
-    if data.conditions and out.suffix.lower() != ".png":
-        warnings.warn(f"{out} will not hold {', '.join(data.conditions)}", stacklevel=2)
-    if out.suffix.lower() == ".npy":
-        save_npy(out, data.items, data.labels)
-    elif data.kind == "latents":
+    if data.kind == "latents" and suffix != ".npy":
         raise ValueError("latents are not pictures, and go only to an .npy file")
-    elif out.suffix.lower() == ".npz":
-        save_npz(out, data.items, data.labels)
-    else:
-        from gentools.viz.samples import save_samples  # brings matplotlib, which is slow to import
+    if suffix != ".png":
+        save = save_npy if suffix == ".npy" else save_npz
+        save(out, data.items, data.labels, class_names=data.class_names, conditions=data.conditions)
+        return
 
-        shown = subset(data, min(len(data), PREVIEWED)) if data.kind == "pictures" else data
-        save_samples(out, shown.items, None if data.kind == "pictures" else data.labels)
+    from gentools.viz.samples import save_samples  # This imports matplotlib, which is slow.
+
+    if data.kind == "pictures":
+        save_samples(out, subset(data, min(len(data), MOST_PICTURES_SHOWN)).items, None)
+    else:
+        save_samples(out, data.items, data.labels)

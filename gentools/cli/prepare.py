@@ -1,4 +1,4 @@
-"""`gentools prepare`."""
+"""`gentools prepare`: download the data and the models of the labs once, for a whole class."""
 
 import os
 import shutil
@@ -7,9 +7,9 @@ import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
+from gentools._hub import CIFAR10_PIPELINE, download, is_offline, model_folder
 from gentools._places import prepared_model
 from gentools.cli.outputs import require_writable
 from gentools.cli.parser import user_path
@@ -17,48 +17,49 @@ from gentools.data.sources import DOWNLOADED
 from gentools.evaluation.pretrained import DINOV2
 
 DATA_SETS = ("mnist", "fashion-mnist", "cifar10")
-MODELS = ("google/ddpm-cifar10-32", DINOV2)
+MODELS = (CIFAR10_PIPELINE, DINOV2)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "folder", type=user_path, metavar="DIR", help="a folder that the room can read"
+        "folder", type=user_path, metavar="DIR", help="a folder that every student can read"
     )
 
 
 def run(folder: Path) -> None:
+    """Download everything that the labs use into `folder`. One failure does not stop the rest."""
     require_writable(folder, folder=True)
-    errands = {name: partial(_fetch_data, name, folder) for name in DATA_SETS}
-    errands |= {name: partial(_fetch_model, name, folder) for name in MODELS}
     failed = []
-    for name, fetch in errands.items():
+    for name in (*DATA_SETS, *MODELS):
+        fetch = _fetch_data if name in DATA_SETS else _fetch_model
         try:
-            with _shared(folder):
-                fetch()
+            with _readable_by_all(folder):
+                fetch(name, folder)
             print(f"{name}: ready", flush=True)
         except (OSError, ValueError) as error:
             print(f"{name}: {error}", flush=True)
             failed.append(name)
 
     if os.name != "nt" and not folder.stat().st_mode & stat.S_IXOTH:
-        print(f"Others cannot enter {folder}. It was there before, so that is left to you.")
+        print(f"Others cannot enter {folder}. It existed before, so its permissions are unchanged.")
     if failed:
         raise ValueError(
             f"could not fetch {', '.join(failed)}. Run this again to fetch only those."
         )
     print(
-        f"In the room, set GENTOOLS_OFFLINE=1, and GENTOOLS_DATA to wherever {folder} is mounted."
+        "On the students' computers, set GENTOOLS_OFFLINE=1, and set GENTOOLS_DATA to the place "
+        f"where {folder} is mounted."
     )
 
 
 @contextmanager
-def _shared(folder: Path) -> Iterator[None]:
-    """Whatever the umask, let everyone read what is added. What was there keeps its rights."""
+def _readable_by_all(folder: Path) -> Iterator[None]:
+    """Let everyone read what the block adds to `folder`. Older files keep their permissions."""
 
     def contents() -> set[tuple[Path, int]]:
-        return {
-            (path, path.lstat().st_ino) for path in (folder, *folder.rglob("*")) if path.exists()
-        }
+        # The inode number tells a file from an older one that it has replaced.
+        paths = (folder, *folder.rglob("*"))
+        return {(path, path.lstat().st_ino) for path in paths if path.exists()}
 
     before = contents()
     try:
@@ -66,7 +67,8 @@ def _shared(folder: Path) -> Iterator[None]:
         yield
     finally:
         for path, _ in contents() - before:
-            path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
+            added_rights = 0o555 if path.is_dir() else 0o444
+            path.chmod(stat.S_IMODE(path.stat().st_mode) | added_rights)
 
 
 def _fetch_data(name: str, folder: Path) -> None:
@@ -75,14 +77,12 @@ def _fetch_data(name: str, folder: Path) -> None:
 
 
 def _fetch_model(name: str, folder: Path) -> None:
-    from huggingface_hub import snapshot_download
-
-    if (copy := prepared_model(name, folder)).is_dir():
+    """Copy a model into `folder`. It gets its real name only when it is complete."""
+    copy = prepared_model(name, folder)
+    if copy.is_dir():
         return
-    try:
-        found = snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
-    except Exception as error:  # each HTTP client has errors of its own
-        raise ConnectionError(f"could not download it: {str(error).splitlines()[0]}") from error
+    # `download` also completes a copy in the hub's cache that an interrupted download left.
+    source = model_folder(name) if is_offline() else download(name)
     copy.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=copy.parent) as scratch:
-        shutil.copytree(found, Path(scratch, "whole")).rename(copy)
+        shutil.copytree(source, Path(scratch, "complete")).rename(copy)

@@ -1,47 +1,89 @@
-"""The flags that say how data is read. Their text is parsed here, for config files too."""
+"""The flags that say how data is read. Their values arrive as text, also from config files."""
 
 import re
 from argparse import ArgumentParser
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-READING = {"split", "size", "channels", "crop", "levels", "columns"}
+READING = {"split", "size", "channels", "crop", "levels", "columns", "ignore", "keep"}
 
 
 def add_reading_flags(parser: ArgumentParser) -> None:
+    """Add a flag for each name in `READING`."""
     add = parser.add_argument_group("reading data").add_argument
     add("--split", metavar="NAME", help="train (default), test, val or unlabeled")
     add("--size", metavar="PX", help="crop and resize pictures to this square, or to HEIGHTxWIDTH")
     add("--crop", metavar="NAME", help="centre (default) or adm")
     add("--channels", type=int, metavar="1|3", help="grey or colour (default: as they are)")
-    add("--levels", nargs=2, metavar=("BLACK", "WHITE"), help="of values that are not bytes")
-    add("--columns", metavar="x=A,label=B", help="which of a table's to read as x, label and text")
+    add(
+        "--levels",
+        nargs=2,
+        metavar=("BLACK", "WHITE"),
+        help="the values of black and white, for pictures that are not bytes",
+    )
+    add(
+        "--columns",
+        metavar="x=A,label=B",
+        help="the columns to read as x, label, text and split; label= reads no labels",
+    )
+    add(
+        "--ignore",
+        action="append",
+        metavar="PATTERNS",
+        help='files or folders to leave out, as in "drafts,*_old.png"',
+    )
+    add(
+        "--keep",
+        action="append",
+        metavar="PATTERNS",
+        help="files or folders to read as ordinary items, although their names say otherwise",
+    )
 
 
 def parsed(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """As `load_data` takes them."""
-    parsers = {"size": _size, "levels": _levels, "columns": _columns}
-    return {name: parsers.get(name, lambda x: x)(flags[name]) for name in READING & flags.keys()}
+    """Return the reading flags among `flags`, converted to the arguments of `load_data`."""
+    parsers: dict[str, Callable[[Any], object]] = {
+        "size": _parse_size,
+        "levels": _parse_levels,
+        "columns": _parse_columns,
+        "ignore": _parse_patterns,
+        "keep": _parse_patterns,
+    }
+    arguments = {}
+    for name in READING & flags.keys():
+        arguments[name] = parsers[name](flags[name]) if name in parsers else flags[name]
+    return arguments
 
 
-def _size(given: object) -> object:
+def _parse_size(given: object) -> object:
     if not isinstance(given, str):
         return given
-    if not (found := re.fullmatch(r"(\d+)(?:\s*[xX\u00d7]\s*(\d+))?", given.strip())):
+    found = re.fullmatch(r"(\d+)(?:\s*[xX\u00d7]\s*(\d+))?", given.strip())
+    if not found:
         raise ValueError(f"size must be a whole number, or two as in 32x64, not {given!r}")
     height, width = int(found[1]), int(found[2] or found[1])
     return height if height == width else (height, width)
 
 
-def _levels(given: str | list[str]) -> tuple[float, ...]:
+def _parse_levels(given: str | list[str]) -> tuple[float, ...]:
+    values = given.split() if isinstance(given, str) else given
     try:
-        return tuple(map(float, given.split() if isinstance(given, str) else given))
+        return tuple(float(value) for value in values)
     except ValueError:
         raise ValueError(f"levels are two numbers, as in 0 4095, not {given!r}") from None
 
 
-def _columns(given: str) -> dict[str, str]:
-    pairs = [each.partition("=") for each in given.split(",")]
-    if not all(equals for _, equals, _ in pairs):
-        raise ValueError(f"give columns as in x=photo,label=breed, and not {given!r}")
-    return {role.strip(): name.strip() for role, _, name in pairs}
+def _parse_columns(given: str) -> dict[str, str]:
+    columns = {}
+    for pair in given.split(","):
+        role, equals, title = pair.partition("=")
+        if not equals:
+            raise ValueError(f"give columns as in x=photo,label=breed, and not {given!r}")
+        columns[role.strip()] = title.strip()
+    return columns
+
+
+def _parse_patterns(given: str | list[str]) -> list[str]:
+    """Split patterns at commas. The flag may also be given several times."""
+    joined = given if isinstance(given, str) else ",".join(given)
+    return [pattern.strip() for pattern in joined.split(",") if pattern.strip()]

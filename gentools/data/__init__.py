@@ -1,9 +1,15 @@
-"""Data sets: from a name, a folder or a file to batches of tensors."""
+"""Data sets: from a name, a folder or a file to batches of tensors.
+
+To see what training uses, read `dataset.py`, `pixels.py`, `transforms.py` and `batches.py`.
+
+The other files make `load_data` work, which starts in `sources.py`. For a folder or an archive,
+`files.py` lists the files, `layouts.py` decides what each one is for, `decoding.py` brings the
+pictures to one shape, and `cache.py` keeps the result. `collection.py` calls those in turn.
+"""
 
 from gentools.data.batches import Batches
 from gentools.data.dataset import Dataset
-from gentools.data.npy import save_npy
-from gentools.data.npz import save_npz
+from gentools.data.npy import save_npy, save_npz
 from gentools.data.pixels import to_float, to_uint8
 from gentools.data.sources import load_data
 from gentools.data.subsets import split_data, subset

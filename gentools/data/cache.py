@@ -1,10 +1,13 @@
-"""Decode a set once, and keep its pixels until the source changes."""
+"""Decode a set once, and keep the result on the disk until its source changes.
+
+An entry is an `.npy` of the items, an `.npy` for each condition of pictures, and a `.json` with
+the rest. The `.json` is written last, so an entry that has one is complete.
+"""
 
 import hashlib
 import json
 import math
 import shutil
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
@@ -14,48 +17,51 @@ from typing import Any
 import numpy as np
 import torch
 from filelock import FileLock
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from gentools._files import atomic_open, atomic_write
 from gentools._places import cache_folder
 from gentools.data.captions import to_rows
 from gentools.data.dataset import MOST_IN_MEMORY, Dataset
+from gentools.data.hints import show_notes
 from gentools.data.npy import map_array, share, write_header
-from gentools.data.transforms import Pixels
 
-FORMAT = 2  # 1 had no captions or paired pictures, and scaled deep pictures one by one
-NAMING = 1
+# Increase this when an entry's layout changes, or when a source is read differently. An entry of
+# another format is never opened: its set is decoded again, and the old entry is removed.
+FORMAT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decoding:
-    """A set whose pictures are decoded only as they are asked for."""
+    """A set whose items are decoded one at a time, as they are written to the cache."""
 
-    shape: tuple[int, ...]  # (n, channel, height, width)
-    pictures: Iterable[Pixels]
-    labels: list[int] | None
+    shape: tuple[int, ...]  # The first axis counts the items.
+    items: Iterable[NDArray[Any]]
+    dtype: str = "uint8"
+    labels: list[int] | None = None
     class_names: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()  # warnings, repeated at every load
     captions: list[str] | None = None
-    paired: Mapping[str, "Decoding"] = field(default_factory=dict)
-    rescaled: bool = False  # from other values than bytes
-    drafted: bool = False  # see `Dataset.undrafted`
+    paired: Mapping[str, "Decoding"] = field(default_factory=dict)  # Conditions of pictures.
+    notes: tuple[str, ...] = ()  # These are shown at every load.
+    is_drafted: bool = False  # See `Dataset.undrafted`.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OnDisk(Dataset):
-    """A set too large to read through just to learn its fingerprint."""
+    """A set that is too large to read through at every load, so it remembers its fingerprint."""
 
     known_fingerprint: str = ""
-    known_for: tuple[object, ...] = ()  # the labels and conditions that it had then
+    known_for: tuple[object, ...] = ()  # What `_contents` gave when the fingerprint was taken.
 
     def fingerprint(self) -> str:
-        same = self.known_for == (self.labels is None, *self.conditions)
-        return self.known_fingerprint if same else super().fingerprint()
+        if self.known_for == _contents(self):
+            return self.known_fingerprint
+        return super().fingerprint()
 
 
 def digest(*things: object) -> str:
-    """A name for a cache entry."""
+    """Return a short hash of the `things`, to use as the name of a cache entry."""
     return hashlib.sha256(ascii(things).encode()).hexdigest()[:20]
 
 
@@ -64,76 +70,81 @@ def cached(
     source: object,
     state: object,
     decode: Callable[[], AbstractContextManager[Decoding]],
-    exactly: Callable[[], Dataset] | None = None,
+    undrafted: Callable[[], Dataset] | None = None,
 ) -> Dataset:
-    """The set made from `source`, decoded again only if its `state` is not what it was.
+    """Return the set from the cache, and call `decode` first if it is not there.
 
-    An entry of format 1 is described afresh, and keeps its pixels if they are still right.
+    `source` identifies the set and the options with which it is read. `state` changes when its
+    files do. The cache keeps one entry for each `source`.
     """
     folder = cache_folder() / "pictures"
     folder.mkdir(parents=True, exist_ok=True)
-    key = digest(NAMING, source)
-    entry = folder / f"{key}-{digest(state)}"
-    with FileLock(folder / f".{key}.lock"):  # one process decodes; others wait
-        data, about = None, dict[str, Any]()
-        with suppress(OSError, ValueError, KeyError, TypeError):  # absent or damaged
+    key = digest(1, source)  # This is the same in every format, so that old entries are replaced.
+    entry = folder / f"{key}-{digest(FORMAT, state)}"
+    with FileLock(folder / f".{key}.lock"):  # One process decodes, and the others wait for it.
+        try:
             data, about = _read(entry, name)
-        if data is None or about["format"] != FORMAT:
-            for leftover in folder.glob(f".{key}-*.partial"):  # from a kill while decoding
+        except (OSError, ValueError, KeyError, TypeError):  # The entry is absent or damaged.
+            data = None
+        if data is None:
+            for leftover in folder.glob(f".{key}-*.partial"):  # A killed process leaves these.
                 leftover.unlink()
             with decode() as decoding:
-                _write(entry, name, decoding, None if data is None else data.items.shape)
-            _remove_others(folder, key, entry)
+                _remove_entries(folder, key)
+                _write(entry, name, decoding)
             data, about = _read(entry, name)
-    for note in about["notes"]:
-        warnings.warn(note, stacklevel=2)
-    return replace(data, undrafted=exactly) if about["drafted"] else data
+    show_notes(about["notes"])
+    return replace(data, undrafted=undrafted) if about["drafted"] else data
 
 
-def _remove_others(folder: Path, key: str, entry: Path) -> None:
+def _contents(data: Dataset) -> tuple[object, ...]:
+    return data.labels is None, *data.conditions
+
+
+def _remove_entries(folder: Path, key: str) -> None:
     for path in folder.glob(f"{key}-*"):
-        if not path.name.startswith(entry.name):
-            with suppress(PermissionError):  # Windows keeps a file that is still mapped
-                path.unlink()
+        with suppress(PermissionError):  # Windows keeps a file that is still mapped.
+            path.unlink()
 
 
 def _read(entry: Path, name: str) -> tuple[Dataset, dict[str, Any]]:
     about = json.loads(entry.with_suffix(".json").read_bytes())
     data = _dataset(entry, name, about)
     if data.items.nbytes > MOST_IN_MEMORY:
-        known = about["fingerprint"], (data.labels is None, *data.conditions)
-        data = OnDisk(**vars(data), known_fingerprint=known[0], known_for=known[1])
+        data = OnDisk(
+            **vars(data), known_fingerprint=about["fingerprint"], known_for=_contents(data)
+        )
     if data.fingerprint() != about["fingerprint"]:
         raise ValueError(f"{entry} is damaged")
-    return data, {"format": 1, "notes": [], "drafted": False} | about
+    return data, about
 
 
 def _dataset(entry: Path, name: str, about: dict[str, Any]) -> Dataset:
     items = share(map_array(entry.with_suffix(".npy")))
     labels = None if about["labels"] is None else torch.tensor(about["labels"])
-    conditions = {"text": to_rows(about["captions"])} if about.get("captions") else {}
-    for title in about.get("paired", ()):
+    conditions = {"text": to_rows(about["captions"])} if about["captions"] else {}
+    for title in about["paired"]:
         rows = share(map_array(entry.with_suffix(f".{title}.npy")))
-        conditions[title] = rows.bool() if rows.max() == 1 else rows  # a mask of zeros and ones
+        is_mask = rows.max() == 1
+        conditions[title] = rows.bool() if is_mask else rows
     return Dataset(items, labels, name, tuple(about["class_names"]), conditions)
 
 
-def _write(entry: Path, name: str, decoding: Decoding, stored: tuple[int, ...] | None) -> None:
-    """`stored` is the shape of the pixels that an older entry holds."""
-    files = {f".{title}.npy": each for title, each in decoding.paired.items()}
-    if stored != decoding.shape or decoding.rescaled:
-        files[".npy"] = decoding
-    needed = sum(math.prod(each.shape) for each in files.values())
-    if needed > (free := shutil.disk_usage(entry.parent).free):
+def _write(entry: Path, name: str, decoding: Decoding) -> None:
+    arrays = {f".{title}.npy": paired for title, paired in decoding.paired.items()}
+    arrays[".npy"] = decoding
+    needed = sum(math.prod(x.shape) * np.dtype(x.dtype).itemsize for x in arrays.values())
+    free = shutil.disk_usage(entry.parent).free
+    if needed > free:
         raise ValueError(
             f"{name} needs {needed / 1e9:,.1f} GB when decoded, and {entry.parent} has "
             f"{free / 1e9:,.1f} GB free.\nChoose a smaller size, or set GENTOOLS_CACHE."
         )
-    for suffix, each in files.items():
+    for suffix, array in arrays.items():
         with atomic_open(entry.with_suffix(suffix)) as file:
-            write_header(file, each.shape, np.uint8)
-            for pixels in tqdm(each.pictures, name, each.shape[0], delay=1, disable=None):
-                file.write(pixels.tobytes())
+            write_header(file, array.shape, array.dtype)
+            for item in tqdm(array.items, name, array.shape[0], delay=1, disable=None):
+                file.write(item.tobytes())
 
     about: dict[str, Any] = {
         "format": FORMAT,
@@ -141,8 +152,8 @@ def _write(entry: Path, name: str, decoding: Decoding, stored: tuple[int, ...] |
         "class_names": decoding.class_names,
         "notes": decoding.notes,
         "captions": decoding.captions,
-        "paired": [*decoding.paired],
-        "drafted": decoding.drafted and ".npy" in files,
+        "paired": list(decoding.paired),
+        "drafted": decoding.is_drafted,
     }
     about["fingerprint"] = _dataset(entry, name, about).fingerprint()
     atomic_write(entry.with_suffix(".json"), json.dumps(about).encode())

@@ -15,62 +15,71 @@ from gentools.data.pixels import to_float
 
 Kind = Literal["pictures", "points", "signals", "latents", "sequences"]
 
-LARGEST_LABEL = 99_999  # a network keeps a vector for every label up to the largest
-MOST_IN_MEMORY = 4 * 2**30  # bytes; larger sets stay on disk
-END = "\0"  # fills a sequence up to the length of the longest
-TAKEN = ("x", "label", "t", "time", "eps", "condition", "n", "shape", "noise")  # by objectives
+LARGEST_LABEL = 99_999  # A network keeps an embedding for every label up to the largest.
+MOST_IN_MEMORY = 4 * 2**30  # Bytes. A larger set has to stay on the disk.
+PADDING = "\0"  # This character fills a sequence up to the length of the longest.
+# The objectives use these names for their own arguments, so no condition may have one of them.
+RESERVED_NAMES = ("x", "label", "t", "time", "eps", "condition", "n", "shape", "noise")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`items` is one of five kinds.
+    """The items to train on, with any labels and conditions. The items are one of five kinds.
 
     - Pictures: uint8 (n, channel, height, width).
     - Points: floats (n, dimensions).
     - Signals: floats (n, channel, length).
-    - Latents: floats (n, channel, height, width), or (n, versions, channel, height, width) with
-      several augmentations of each, of which indexing picks one at random.
+    - Latents: floats (n, channel, height, width). They may also be (n, versions, channel, height,
+      width), with several augmentations of each item. Indexing then picks one at random.
     - Sequences: the code points (n, length) of characters in `alphabet`. Indexing makes them
       one-hot, (n, symbols, length).
 
     Indexing gives what a network takes: `x0, label = data[:64]`, with pictures in [-1, 1].
     `label` is None if the set has no labels.
 
-    `conditions` are further tensors with a row for each item, by name: masks, uint8 pictures like
-    the items, or captions as "text". `data.batch(index)` gives them all.
+    `class_names[k]` is the name of the label `k`. It is empty if the labels are only numbers.
+
+    `conditions` are further tensors, by name, with one row for each item: masks, uint8 pictures
+    like the items, or captions under the name "text". `data.batch(index)` gives them all.
     """
 
     items: Tensor
     labels: Tensor | None = None
     name: str = "data"
-    class_names: tuple[str, ...] = ()  # of labels 0, 1, ..., if they have names
+    class_names: tuple[str, ...] = ()
     conditions: Mapping[str, Tensor] = field(default_factory=dict)
-    crop: str = "centre"  # how the pictures were brought to their size
-    # If large JPEGs were decoded the quick way: the same set decoded in full, as older runs saw it.
+    crop: str = "centre"  # How the pictures were brought to their size.
+    # Large JPEGs are decoded at a fraction of their size, which changes their pixels slightly.
+    # If this set has any, this function loads it with them decoded in full, as older runs saw it.
     undrafted: Callable[[], "Dataset"] | None = None
     alphabet: str = ""
 
     def __post_init__(self) -> None:
-        items, labels = self.items, self.labels
-        pictures = items.ndim == 4 and items.dtype == torch.uint8 and not channels_last(items)
-        floats = items.is_floating_point() and 2 <= items.ndim <= 5
-        if not (pictures or floats or self.alphabet):
+        self._check_items()
+        for name, rows in self.conditions.items():
+            if fault := _fault_of_condition(name, rows, len(self)):
+                raise ValueError(f"{self.name}: the condition {name!r} {fault}")
+        if self.labels is not None:
+            self._check_labels(self.labels)
+
+    def _check_items(self) -> None:
+        items = self.items
+        are_pictures = items.ndim == 4 and items.dtype == torch.uint8 and not channels_last(items)
+        are_floats = items.is_floating_point() and 2 <= items.ndim <= 5
+        if not (are_pictures or are_floats or self.alphabet):
             raise ValueError(
                 f"{self.name}: expected uint8 pictures (n, channel, height, width), float points "
                 f"(n, dimensions), signals or latents, not {items.dtype} {tuple(items.shape)}"
             )
         if items.numel() == 0:
             raise ValueError(f"{self.name} is empty")
-        if floats and not all(part.isfinite().all() for part in self.parts()):
+        if are_floats and not all(part.isfinite().all() for part in self.parts()):
             raise ValueError(f"{self.name}: some {self.kind} are NaN or infinite")
-        for name, rows in self.conditions.items():
-            if fault := _fault_of_condition(name, rows, len(items)):
-                raise ValueError(f"{self.name}: the condition {name!r} {fault}")
-        if labels is None:
-            return
-        if labels.shape != (len(items),):
+
+    def _check_labels(self, labels: Tensor) -> None:
+        if labels.shape != (len(self),):
             raise ValueError(
-                f"{self.name}: {len(items)} items need {len(items)} labels in a row, "
+                f"{self.name}: {len(self)} items need {len(self)} labels in a row, "
                 f"but the labels have shape {tuple(labels.shape)}"
             )
         whole = labels.long()
@@ -84,92 +93,122 @@ class Dataset:
         label = None if self.labels is None else self.labels[index].long()
         if self.items.ndim == 5:
             rows = torch.arange(len(self))[index]
-            return self.items[rows, torch.randint(self.items.shape[1], rows.shape)].float(), label
-        index = send(index, self.items.device) if isinstance(index, Tensor) else index
+            versions = torch.randint(self.items.shape[1], rows.shape)
+            return self.items[rows, versions].float(), label
+
+        if isinstance(index, Tensor):
+            index = send(index, self.items.device)
         if self.alphabet:
-            codes = torch.tensor([*map(ord, self.alphabet)], device=self.items.device)
-            return (self.items[index][..., None, :] == codes[:, None]).float(), label
+            codes = torch.tensor(list(map(ord, self.alphabet)), device=self.items.device)
+            one_hot = self.items[index][..., None, :] == codes[:, None]
+            return one_hot.float(), label
         return to_float(self.items[index]).float(), label
 
     def batch(self, index: slice | Tensor) -> dict[str, Tensor]:
-        """The items as "x", any labels as "label", and each condition under its name."""
+        """Return the items as "x", any labels as "label", and each condition under its name."""
         x0, label = self[index]
-        conditions = {name: as_condition(rows[index]) for name, rows in self.conditions.items()}
-        return {"x": x0} | ({} if label is None else {"label": label}) | conditions
+        batch = {"x": x0}
+        if label is not None:
+            batch["label"] = label
+        for name, rows in self.conditions.items():
+            batch[name] = as_condition(rows[index])
+        return batch
 
     def __repr__(self) -> str:
         classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
-        said = f"{self.name}: {len(self):,} {self.kind} of shape {self.shape}, {classes}"
-        return ", with ".join([said, *self.conditions])
+        summary = f"{self.name}: {len(self):,} {self.kind} of shape {self.shape}, {classes}"
+        return ", with ".join([summary, *self.conditions])
 
     @property
     def kind(self) -> Kind:
+        """Which of the five kinds the items are."""
         if self.alphabet:
             return "sequences"
         if self.items.dtype == torch.uint8:
             return "pictures"
-        return (
-            "points" if self.items.ndim == 2 else "signals" if self.items.ndim == 3 else "latents"
-        )
+        if self.items.ndim == 2:
+            return "points"
+        return "signals" if self.items.ndim == 3 else "latents"
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of one item."""
+        """The shape of one item, as a network receives it."""
         stored = tuple(self.items.shape[1:][-3:])
         return (len(self.alphabet), *stored) if self.alphabet else stored
 
     @property
     def classes(self) -> tuple[int, ...]:
-        """The labels that occur, in order."""
+        """The labels that occur, in increasing order."""
         return () if self.labels is None else tuple(self.labels.long().unique().tolist())
 
     @cached_property
     def captions(self) -> list[str] | None:
-        """The condition "text", if it is captions, as strings."""
+        """The captions as strings, or None if the set has none."""
         rows = self.conditions.get("text")
-        return from_rows(rows) if rows is not None and rows.dtype == torch.uint8 else None
+        return None if rows is None else as_captions("text", rows)
 
     def parts(self) -> Iterator[Tensor]:
-        """All the stored items, in runs small enough to compute with however large the set."""
+        """Yield the stored items in slices that fit in memory, however large the set is."""
         size = max(1, 2**22 // self.items[0].numel())
         return (self.items[start : start + size] for start in range(0, len(self), size))
 
     def fingerprint(self) -> str:
-        """A hash of the content, by which runs and caches know their data under any name."""
+        """Return a hash of the items, labels and conditions. A run knows its data by this."""
         digest = hashlib.sha256()
         for part in self.parts():
-            digest.update(_bytes(part))
+            digest.update(_bytes_of(part))
         if self.labels is not None:
-            digest.update(_bytes(self.labels.long()))
+            digest.update(_bytes_of(self.labels.long()))
         for name in sorted(self.conditions):
             digest.update(name.encode())
-            digest.update(_bytes(self.conditions[name]))
+            digest.update(_bytes_of(self.conditions[name]))
         return digest.hexdigest()[:16]
 
     def contains(self, fingerprint: str) -> bool:
-        """Whether it is that set, or that set with labels or conditions that were not read then."""
-        bare = replace(self, conditions={})
-        less = [bare] * bool(self.conditions) + [replace(bare, labels=None)] * bool(self.classes)
-        if any(each.fingerprint() == fingerprint for each in (self, *less)):
-            return True
+        """Return whether a run that recorded this fingerprint was trained on these items.
+
+        The run may not have had the labels, the captions or the other conditions, because they
+        were added since, or because an older gentools did not read them.
+        """
+        names = tuple(self.conditions)
+        without_text = tuple(name for name in names if name != "text")
+        label_choices = [None] if self.labels is None else [self.labels, None]
+        for kept in dict.fromkeys([names, without_text, ()]):
+            conditions = {name: self.conditions[name] for name in kept}
+            for labels in label_choices:
+                if replace(self, labels=labels, conditions=conditions).fingerprint() == fingerprint:
+                    return True
         return self.undrafted is not None and self.undrafted().contains(fingerprint)
 
 
 def channels_last(images: Tensor) -> bool:
-    """Whether a batch of pictures seems to have its axes in NumPy's order, and not in ours."""
+    """Return whether a batch seems to be (n, height, width, channel), as NumPy orders pictures."""
     return images.shape[1] not in (1, 3) and images.shape[3] in (1, 3)
 
 
 def as_condition(rows: Tensor) -> Tensor:
-    """What a network takes: pictures in [-1, 1], floats in fp32, masks, or whole numbers."""
-    if (rows.dtype == torch.uint8 and rows.ndim == 4) or rows.is_floating_point():
+    """Convert a stored condition to what a network takes.
+
+    Pictures become floats in [-1, 1], other floats become fp32, masks stay bool, and the rest
+    become int64.
+    """
+    are_pictures = rows.dtype == torch.uint8 and rows.ndim == 4
+    if are_pictures or rows.is_floating_point():
         return to_float(rows).float()
     return rows if rows.dtype == torch.bool else rows.long()
 
 
+def as_captions(name: str, rows: Tensor) -> list[str] | None:
+    """Return a condition as strings if it is the captions, and otherwise None."""
+    if name == "text" and rows.dtype == torch.uint8 and rows.ndim == 2:
+        return from_rows(rows)
+    return None
+
+
 def _fault_of_condition(name: str, rows: Tensor, n: int) -> str | None:
-    if not str(name).isidentifier() or name in TAKEN:
-        return f"needs a name that a function's argument could have, and none of {', '.join(TAKEN)}"
+    if not str(name).isidentifier() or name in RESERVED_NAMES:
+        reserved = ", ".join(RESERVED_NAMES)
+        return f"needs a name that a function's argument could have, and none of {reserved}"
     if not isinstance(rows, Tensor) or rows.shape[:1] != (n,):
         return f"must be a tensor with a row for each of the {n:,} items"
     if not rows.isfinite().all():
@@ -179,5 +218,5 @@ def _fault_of_condition(name: str, rows: Tensor, n: int) -> str | None:
     return None
 
 
-def _bytes(tensor: Tensor) -> memoryview:
+def _bytes_of(tensor: Tensor) -> memoryview:
     return tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data

@@ -1,9 +1,11 @@
-"""The files that make up a source of data, as one flat list."""
+"""List the files that make up a source of data, and notice when they change."""
 
 import io
 import json
 import os
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,6 +14,7 @@ from typing import IO
 
 from gentools._extras import import_extra
 from gentools.data.containers import (
+    ARCHIVE_SUFFIXES,
     Entry,
     File,
     Folder,
@@ -20,23 +23,33 @@ from gentools.data.containers import (
     opened,
     split_path,
 )
+from gentools.data.hints import Hints
+from gentools.data.pictures import has_picture_suffix
+from gentools.data.splits import split_in
+from gentools.data.tables import ITEM_SUFFIXES
+
+DEEPEST_ARCHIVE = 3  # Archives inside one another.
+# An archive with such a name is one part of a set, and not a class: `part2`, `train-0003`.
+SHARD = re.compile(r"(?i)(.*(part|shard|batch|chunk|vol|data|images?)[\W_]*\d+|(.*[\W_])?\d{3,})")
+SHARD_MARK = "/"  # This ends the name of the folder that stands for such an archive.
 
 
 @contextmanager
-def files_in(source: Path) -> Iterator[list[File]]:
-    """List every file of a folder or an archive, in an order that depends only on the names."""
+def files_in(source: Path, hints: Hints) -> Iterator[list[File]]:
+    """List the files of a folder or an archive, in an order that depends only on their names.
+
+    Hidden files, run folders, and whatever `hints` ignores are left out. An archive inside the
+    source is listed as if it were a folder.
+    """
     with ExitStack() as stack:
         root = entry_at(source)
         if isinstance(root, Folder):
-            found = list(_walk(root, stack))
+            files = _wanted(list(_walk(root, stack)), hints)
         elif is_archive(root):
-            children = stack.enter_context(opened(root))
-            below = (file for child in children for file in _walk(child, stack))
-            found = [file._replace(parts=file.parts[1:]) for file in below]
+            files = _wanted(_members_of(root, (), stack), hints)
         else:
-            found = [root]
-        files = [file._replace(parts=tuple(map(composed, file.parts))) for file in found]
-        yield sorted(files, key=lambda file: file.parts)
+            files = [root]
+        yield sorted(_with_archives_opened(files, stack, hints, 1), key=lambda file: file.parts)
 
 
 def composed(name: str) -> str:
@@ -92,6 +105,99 @@ def _walk(entry: Entry, stack: ExitStack) -> Iterator[File]:
             yield from _in_lmdb(file, stack)
         else:
             yield file
+
+
+def _wanted(files: list[File], hints: Hints) -> list[File]:
+    renamed = (file._replace(parts=tuple(map(composed, file.parts))) for file in files)
+    wanted = [file for file in renamed if not hints.ignores(file.parts)]
+    for file in wanted if hints.keep else ():
+        hints.keeps(file.parts)  # This records which of the patterns match anything.
+    return wanted
+
+
+def _members_of(archive: File, folder: tuple[str, ...], stack: ExitStack) -> list[File]:
+    """List the files of an archive as if they were in `folder`."""
+    children = stack.enter_context(opened(archive))
+    return [
+        file._replace(parts=(*folder, *file.parts[len(archive.parts) :]))
+        for child in children
+        for file in _walk(child, stack)
+    ]
+
+
+def _with_archives_opened(
+    files: list[File], stack: ExitStack, hints: Hints, depth: int
+) -> list[File]:
+    """Replace each archive by its files, unless it holds no data or is already unpacked."""
+    archives = list(filter(is_archive, files))
+    if not archives:
+        return files
+    if depth > DEEPEST_ARCHIVE:
+        raise ValueError(f"{archives[0].place} is inside too many archives; unpack them")
+    outside = [file for file in files if not is_archive(file)]
+    pictures = list(filter(has_picture_suffix, outside))
+    folders = {file.parts[:end] for file in pictures for end in range(len(file.parts))}
+    by_name = defaultdict(list)
+    for file in outside:
+        by_name[file.name].append(file)
+
+    result, copies = list(outside), []
+    for archive in archives:
+        stem, is_kept = _stem_of_archive(archive), hints.keeps(archive.parts)
+        if (*archive.parts[:-1], stem) in folders and not is_kept:
+            copies.append(archive)
+            continue
+        members = _wanted(_as_folder(archive, stem, stack), hints)
+        data = [file for file in members if _may_be_data(file)]
+        is_split = split_in(stem) is not None
+        if not data:
+            result.append(archive)
+        elif not (is_kept or (is_split and pictures)) and _are_copies(data, by_name):
+            copies.append(archive)
+        elif pictures and any(map(has_picture_suffix, data)) and not (is_kept or is_split):
+            raise ValueError(
+                f"there are pictures both inside and outside {archive.place}. To read both, give "
+                f'--keep "{archive.name}". To leave the archive out, give --ignore "{archive.name}"'
+            )
+        else:
+            result += _with_archives_opened(members, stack, hints, depth + 1)
+    if copies:
+        hints.say(f"archives that are already unpacked are not read, such as {copies[0].place}")
+    return result
+
+
+def _stem_of_archive(archive: File) -> str:
+    suffix = next(each for each in ARCHIVE_SUFFIXES if archive.name.lower().endswith(each))
+    return archive.name[: -len(suffix)]
+
+
+def _as_folder(archive: File, stem: str, stack: ExitStack) -> list[File]:
+    """List the files of an archive as if it had been unpacked to a folder called `stem`."""
+    folder = (*archive.parts[:-1], stem + SHARD_MARK if SHARD.fullmatch(stem) else stem)
+    files = []
+    for file in _members_of(archive, (), stack):
+        if file.parts == (stem,):  # Kaggle packs `train.csv` as `train.csv.zip`.
+            parts = (*archive.parts[:-1], stem)
+        elif file.parts[0] == stem:  # Most tools put a folder of the archive's name inside it.
+            parts = (*folder, *file.parts[1:])
+        else:
+            parts = (*folder, *file.parts)
+        files.append(file._replace(parts=parts))
+    return files
+
+
+def _may_be_data(file: File) -> bool:
+    return has_picture_suffix(file) or file.suffix in ITEM_SUFFIXES or is_archive(file)
+
+
+def _are_copies(members: list[File], by_name: dict[str, list[File]]) -> bool:
+    """Return whether most of a sample of an archive's files are also outside it."""
+    sample = members[:: max(1, len(members) // 16)]
+    found = 0
+    for member in sample:
+        same_size = (file for file in by_name.get(member.name, ()) if file.size == member.size)
+        found += any(file.read() == member.read() for file in same_size)
+    return found > len(sample) / 2
 
 
 def _in_lmdb(file: File, stack: ExitStack) -> Iterator[File]:

@@ -1,4 +1,4 @@
-"""From values of any type to grey levels, by one rule for a whole set."""
+"""Scale values of any type to the grey levels 0 to 255, by one rule for a whole set."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from gentools.data.hints import Hints
 
-USUAL = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65_535)
-
 
 class Levels(NamedTuple):
     """The values that become black and white."""
@@ -18,12 +16,18 @@ class Levels(NamedTuple):
     white: float
 
     def to_bytes(self, values: NDArray[Any]) -> NDArray[np.uint8]:
-        above = (values.astype(np.float64) - self.black).astype(np.float32)
-        return (above * (255 / (self.white - self.black))).clip(0, 255).round().astype(np.uint8)
+        """Scale the values to 0 to 255. Those beyond black or white are clipped."""
+        above_black = (values.astype(np.float64) - self.black).astype(np.float32)
+        scaled = above_black * (255 / (self.white - self.black))
+        return scaled.clip(0, 255).round().astype(np.uint8)
 
 
-def extremes(values: NDArray[Any], place: object) -> Levels | None:
-    """The least and the greatest. None for bytes, which are grey levels already."""
+SIXTEEN_BITS = Levels(0, 65_535)
+USUAL_RANGES = (Levels(0, 1), Levels(-1, 1), Levels(0, 255), Levels(0, 4095), SIXTEEN_BITS)
+
+
+def value_range(values: NDArray[Any], place: object) -> Levels | None:
+    """Return the least and the greatest value, or None for bytes, which need no scaling."""
     if values.dtype == np.uint8:
         return None
     found = Levels(float(values.min()), float(values.max()))
@@ -33,26 +37,32 @@ def extremes(values: NDArray[Any], place: object) -> Levels | None:
 
 
 def choose_levels(
-    found: Sequence[Levels | None], hints: Hints, name: str, elsewhere: Iterable[Levels | None] = ()
+    ranges: Sequence[Levels | None],
+    hints: Hints,
+    name: str,
+    in_other_splits: Iterable[Levels | None] = (),
 ) -> Levels | None:
-    """The first usual range that holds the set, if it fills a quarter of that; else its own.
+    """Choose black and white for a set whose parts have these `ranges` of values.
 
-    `found` are the extremes of its parts, and `elsewhere` those of its other splits.
+    The choice is the first usual range that holds every value and is at least a quarter filled.
+    If there is none, it is the least and the greatest value. The other splits count too, so that
+    one value means the same grey in all of them. A set of bytes needs no levels, and gets None.
     """
-    if not any(found):
+    if not any(ranges):
         if hints.levels:
-            hints.say(f"--levels is not used: the pictures in {name} are bytes already")
+            raise ValueError(f"the pictures in {name} are bytes already, so leave out --levels")
         return None
     if hints.levels:
         return Levels(*hints.levels)
-    lows, highs = zip(*filter(None, [*found, *elsewhere]), strict=True)
-    low, high = min(lows), max(highs)
-    usual = (
-        Levels(black, white)
-        for black, white in USUAL
-        if black <= low and high <= white and (low == high or 4 * (high - low) >= white - black)
-    )
-    levels = next(usual, Levels(low, high if low < high else low + 1))
+
+    known = [each for each in [*ranges, *in_other_splits] if each is not None]
+    low, high = min(each.black for each in known), max(each.white for each in known)
+    levels = Levels(low, high if low < high else low + 1)
+    for usual in USUAL_RANGES:
+        is_filled = low == high or 4 * (high - low) >= usual.white - usual.black
+        if usual.black <= low and high <= usual.white and is_filled:
+            levels = usual
+            break
     hints.say(
         f"the values in {name} run from {low:g} to {high:g}, so {levels.black:g} is black and "
         f"{levels.white:g} is white in every picture; to choose, give --levels BLACK WHITE"

@@ -1,5 +1,6 @@
-"""A text file as a data set, with a sequence on each line, and such sequences as text again."""
+"""Read a text file as a set with one sequence on each line, and turn sequences back into text."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,60 +13,74 @@ from torch.nn.functional import pad
 
 from gentools._files import atomic_write
 from gentools.data.containers import file_at
-from gentools.data.dataset import END, Dataset
+from gentools.data.dataset import PADDING, Dataset
 
-MOST_BYTES, MOST_LINES, LONGEST = 50_000_000, 1_000_000, 256
-MOST_ONE_HOT = 65_536  # numbers for one line
+MOST_BYTES = 50_000_000
+MOST_LINES = 1_000_000
+LONGEST = 256  # Characters in a line.
+MOST_ONE_HOT = 65_536  # The symbols times the length, which is the size of one item.
 
 
 def load_lines(path: Path) -> Dataset:
-    """Blank lines and spaces at a line's end are left out, and accents are joined to letters."""
+    """Read a UTF-8 text file as a set of sequences.
+
+    Blank lines and spaces at the end of a line are left out. Accents are joined to their letters.
+    """
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB for text")
     text = unicodedata.normalize("NFC", file_at(path).text())
-    if END in text:
+    if PADDING in text:
         raise ValueError(f"{path} is not UTF-8 text; save it again as UTF-8")
-    lines = [line.rstrip() for line in text.splitlines()]
-    for number, line in enumerate(lines, start=1):
-        if len(line) > LONGEST:
-            raise ValueError(f"line {number:,} of {path} passes the limit of {LONGEST} characters")
-    return from_lines([*filter(None, lines)], path.name)
+    lines = []
+    for number, line in enumerate(text.splitlines(), start=1):
+        # Where files were joined, a byte-order mark starts the next one, and Ctrl-Z may end one.
+        for piece in re.split("[\ufeff\x1a]", line):
+            lines.append(piece.rstrip())
+            if len(lines[-1]) > LONGEST:
+                raise ValueError(
+                    f"line {number:,} of {path} passes the limit of {LONGEST} characters"
+                )
+    return from_lines([line for line in lines if line], path.name)
 
 
 def from_lines(lines: Sequence[str], name: str = "lines") -> Dataset:
-    """Its alphabet is the characters that occur, after one that fills up the shorter lines."""
+    """Make a set of sequences. Its alphabet is the padding, then the characters that occur."""
     if len(lines) > MOST_LINES:
         raise ValueError(f"{name} has more than the limit of {MOST_LINES:,} lines")
-    alphabet, length = END + "".join(sorted({*"".join(lines)})), max(map(len, lines), default=0)
+    alphabet = PADDING + "".join(sorted(set("".join(lines))))
+    length = max(map(len, lines), default=0)
     if len(alphabet) * length > MOST_ONE_HOT:
         raise ValueError(
             f"{name} has {len(alphabet):,} symbols and lines of up to {length} characters, whose "
             f"product passes the limit of {MOST_ONE_HOT:,}"
         )
+    # NumPy stores strings as 32-bit code points, padded with zeros to one length.
     codes = np.array(lines, dtype=str)[:, None].view(np.int32)
     return Dataset(torch.from_numpy(codes), name=name, alphabet=alphabet)
 
 
 def lines_of(data: Dataset) -> list[str]:
+    """Return the sequences of a set as strings."""
     if not data.alphabet:
         raise ValueError(f"{data.name} holds {data.kind}, and not text")
     codes = data.items.int().contiguous().numpy()
-    return [*map(str, codes.view(f"U{codes.shape[1]}")[:, 0])]
+    return [str(line) for line in codes.view(f"U{codes.shape[1]}")[:, 0]]
 
 
 def spelled_like(data: Dataset, other: Dataset) -> Dataset:
-    """The same lines in the alphabet and length of `other`."""
-    spare = other.shape[-1] - data.shape[-1]
-    if not data.alphabet or spare < 0 or not {*data.alphabet} <= {*other.alphabet}:
+    """Return the lines of `data` with the alphabet and the length of `other`."""
+    missing = other.shape[-1] - data.shape[-1]
+    if not data.alphabet or missing < 0 or not set(data.alphabet) <= set(other.alphabet):
         raise ValueError(f"validation needs text no longer than {other.name}'s, in its characters")
-    return replace(data, items=pad(data.items, (0, spare)), alphabet=other.alphabet)
+    return replace(data, items=pad(data.items, (0, missing)), alphabet=other.alphabet)
 
 
 def to_lines(x: Tensor, alphabet: str) -> list[str]:
-    """The text of one-hot sequences, (n, symbols, length)."""
+    """Return the text of one-hot sequences, which have the shape (n, symbols, length)."""
     rows = x.argmax(dim=1).tolist()
-    return ["".join(alphabet[symbol] for symbol in row).replace(END, "") for row in rows]
+    return ["".join(alphabet[symbol] for symbol in row).replace(PADDING, "") for row in rows]
 
 
 def save_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write the lines to a UTF-8 text file."""
     atomic_write(path, "".join(f"{line}\n" for line in lines).encode())

@@ -1,11 +1,11 @@
-"""Pictures are stored as uint8 and computed with as floats in [-1, 1]. This is the only door."""
+"""Convert pictures between uint8, in which they are stored, and the floats that networks use."""
 
 import torch
 from torch import Tensor
 
 
 def to_float(images: Tensor) -> Tensor:
-    """Grey levels 0 to 255 become -1 to 1. Floats pass unchanged."""
+    """Map the grey levels 0 to 255 onto the floats -1 to 1. Floats are returned unchanged."""
     if images.is_floating_point():
         return images
     if images.dtype != torch.uint8:
@@ -14,7 +14,10 @@ def to_float(images: Tensor) -> Tensor:
 
 
 def to_uint8(images: Tensor) -> Tensor:
-    """Floats become the nearest grey level, on the CPU. A bare cast would wrap -1.01 to white."""
+    """Map floats in [-1, 1] to the nearest grey level from 0 to 255, on the CPU.
+
+    Values outside that range are clamped. A plain cast would wrap -1.01 around to white.
+    """
     if images.dtype == torch.uint8:
         return images.cpu()
     images = to_float(images).detach().cpu().float()

@@ -1,47 +1,94 @@
-"""Which of some folders, files or arrays belong to the split that was asked for."""
+"""Recognise the names of splits, such as train and test, and choose the split that was asked for.
+
+A split can be named by a folder, a file, an array, or a cell of a table.
+"""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 
 from gentools.data.hints import Hints
 
-SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing", "unlabeled"}
-SAME_SPLIT = {
-    "train": ("train", "training"),
-    "test": ("test", "testing", "val", "valid", "validation"),
-    "val": ("val", "valid", "validation"),
+# Each word for a split, and the split that it means.
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+    "unlabeled": "unlabeled",
 }
-WORD = re.compile(rf"(?<![A-Za-z])(?i:{'|'.join(sorted(SPLITS))})(?![a-z])")
+# These words mean a split only in a column of splits.
+CELL_WORDS = {
+    "dev": "val",
+    "eval": "test",
+    "holdout": "test",
+    "publictest": "test",
+    "privatetest": "test",
+    "unlabelled": "unlabeled",
+}
+SPLIT_WORD = re.compile(rf"(?<![A-Za-z])(?i:{'|'.join(SPLITS)})(?![a-z])")
+# Words that say nothing about which pictures a folder or a file holds.
+NEUTRAL_WORDS = {
+    *("data", "dataset", "set", "image", "images", "img", "imgs", "jpegimages"),
+    *("photo", "photos", "picture", "pictures", "pics", "frame", "frames"),
+    *("input", "inputs", "original", "originals", "raw", "rgb", "x"),
+}
 
 
-def split_of(name: str) -> str | None:
-    """As in `seg_train`, `x_test`, `val2017` and `trainA`."""
-    return found[0].lower() if (found := WORD.search(name)) else None
+@lru_cache(maxsize=4096)
+def split_in(name: str) -> str | None:
+    """Return the split in a name such as `seg_train`, `x_test`, `val2017` or `trainA`."""
+    found = SPLIT_WORD.search(name)
+    return SPLITS[found[0].lower()] if found else None
 
 
-def without_split(name: str) -> str:
-    return WORD.sub("", name, count=1)
+def split_in_cell(cell: str) -> str | None:
+    """Return the split that a whole cell of a table names, such as `Training` or `test set`."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", cell).casefold())
+    word = "".join(each for each in words if each not in NEUTRAL_WORDS)
+    return SPLITS.get(word) or CELL_WORDS.get(word)
 
 
-def wanted(hints: Hints) -> tuple[str, ...]:
-    """The words for the split, best first."""
-    return SAME_SPLIT.get(hints.split or "train", (str(hints.split),))
+def words_of(name: str) -> list[str]:
+    """Return the words of a name in lower case, without any split. `Test X` gives `["x"]`."""
+    return re.findall(r"arr_\d+|[^\W_]+", SPLIT_WORD.sub("", name, count=1).lower())
 
 
-def split_folders(names: Collection[str]) -> list[str]:
-    """Those that differ in their split alone. A lone `train` is a class, as is a `test_tube`."""
-    alike = defaultdict(set)
-    for name in filter(split_of, names):
-        alike[without_split(name).lower()].add(name)
-    return [name for group in alike.values() if len({*map(split_of, group)}) > 1 for name in group]
+@lru_cache(maxsize=4096)
+def subject_of(name: str) -> str:
+    """Return what a name says besides its split: "a" for `trainA`, and "" for `test_images2`."""
+    letters = re.findall(r"[^\W\d_]+", " ".join(words_of(name)))
+    return " ".join(word for word in letters if word not in NEUTRAL_WORDS)
 
 
-def of_split(names: Collection[str], hints: Hints, place: object) -> set[str]:
-    """Each of the `names` has a split in it."""
+def split_names_among(names: Collection[str]) -> set[str]:
+    """Return the names that differ from another one only in their split.
+
+    So `seg_train` and `seg_test` are splits, but `bullet_train` and `test_tube` are not. A lone
+    `train` is not a split either, since it may be a class of vehicles.
+    """
+    by_subject = defaultdict(set)
+    for name in filter(split_in, names):
+        by_subject[subject_of(name)].add(name)
+    groups = [group for group in by_subject.values() if len(set(map(split_in, group))) > 1]
+    return set().union(*groups)
+
+
+def choose_split(present: Collection[str], hints: Hints, place: object) -> str:
+    """Return the split to read, among those that are `present`. Test falls back on val."""
     hints.found_splits = True
-    for word in wanted(hints):
-        if chosen := {name for name in names if split_of(name) == word}:
-            return chosen
-    choices = ", ".join(sorted({str(split_of(name)) for name in names}))
-    raise ValueError(f"{place} has no split {hints.split or 'train'!r}; choose from {choices}")
+    if hints.split is None and len(present) == 1:
+        return next(iter(present))
+    asked = hints.split or "train"
+    wanted = split_in_cell(asked) or asked
+    if wanted == "test" and "test" not in present:
+        wanted = "val"
+    if wanted not in present:
+        choices = ", ".join(sorted(present))
+        raise ValueError(f"{place} has no split {asked!r}; with --split, choose from {choices}")
+    return wanted

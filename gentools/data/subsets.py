@@ -1,4 +1,4 @@
-"""Random parts of a data set that stay put when their sizes change."""
+"""Random subsets of a data set. Changing the size of one does not change its other items."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,7 @@ from gentools.data.dataset import MOST_IN_MEMORY, Dataset
 
 
 def subset(data: Dataset, n: int, *, seed: int = 0) -> Dataset:
-    """`n` of the items. With one seed, a smaller subset is the start of a larger one."""
+    """Return `n` random items. With the same seed, a smaller subset is the start of a larger."""
     require_count(f"a subset of {data.name}", n, most=len(data))
     return copy_rows(data, shuffled_rows(data, seed)[:n], f"{n:,} of {data.name}")
 
@@ -20,7 +20,11 @@ def subset(data: Dataset, n: int, *, seed: int = 0) -> Dataset:
 def split_data(
     data: Dataset, train: int, validation: int, *, seed: int = 0
 ) -> tuple[Dataset, Dataset]:
-    """Two subsets that never overlap. They grow from opposite ends, so neither moves the other."""
+    """Return a training set and a validation set of these sizes, which never overlap.
+
+    They are taken from opposite ends of one random order, so the size of one does not change the
+    items of the other.
+    """
     require_count("train", train)
     require_count("validation", validation)
     if train + validation > len(data):
@@ -33,19 +37,27 @@ def split_data(
 
 
 def shuffled_rows(data: Dataset, seed: int) -> Tensor:
+    """Return all the indices of a set, in the random order that `subset` uses."""
     generator = torch.Generator().manual_seed(derive_seed(seed, "subset", 0))
     return torch.randperm(len(data), generator=generator)
 
 
 def copy_rows(data: Dataset, rows: Tensor, name: str) -> Dataset:
+    """Copy the items at these indices, with their labels and conditions, into a new set."""
     if len(rows) * data.items[0].nbytes > MOST_IN_MEMORY:
         raise ValueError(f"a subset is held in memory, and {name} would pass the limit of 4 GiB")
-    labels = None if data.labels is None else data.labels[rows]
-    conditions = {key: each[rows] for key, each in data.conditions.items()}
-    undrafted = data.undrafted and partial(_copy_of, data.undrafted, rows)
-    items, names = data.items[rows], data.class_names
-    return Dataset(items, labels, name, names, conditions, data.crop, undrafted, data.alphabet)
+    return Dataset(
+        items=data.items[rows],
+        labels=None if data.labels is None else data.labels[rows],
+        name=name,
+        class_names=data.class_names,
+        conditions={title: condition[rows] for title, condition in data.conditions.items()},
+        crop=data.crop,
+        undrafted=partial(_load_and_copy, data.undrafted, rows) if data.undrafted else None,
+        alphabet=data.alphabet,
+    )
 
 
-def _copy_of(load: Callable[[], Dataset], rows: Tensor) -> Dataset:
-    return copy_rows(data := load(), rows, data.name)
+def _load_and_copy(load: Callable[[], Dataset], rows: Tensor) -> Dataset:
+    data = load()
+    return copy_rows(data, rows, data.name)

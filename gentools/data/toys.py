@@ -1,4 +1,4 @@
-"""Clouds of 2-D points, on which a whole diffusion process fits in one picture."""
+"""Toy sets of 2-D points. On these, a whole diffusion process can be shown in one figure."""
 
 from collections.abc import Callable
 
@@ -11,21 +11,25 @@ POINTS = 10_000
 
 
 def _polar(radius: Tensor | float, turns: Tensor) -> Tensor:
+    """Return points (n, 2) from polar coordinates. The angle is given in whole turns."""
     angle = 2 * torch.pi * turns
     return torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1)
 
 
 def _blobs(u: Tensor) -> tuple[Tensor, Tensor]:
+    """Choose one of eight centres on a circle."""
     label = (8 * u).long()
     return _polar(1.5, label / 8), label
 
 
 def _moons(u: Tensor) -> tuple[Tensor, Tensor]:
-    label = (2 * u).long()  # the upper and lower halves of a circle, pulled into each other
-    return _polar(1.0, u) + (2 * label[:, None] - 1) * torch.tensor([0.5, 0.25]), label
+    """Cut a circle into its upper and lower halves, and shift them so that they interlock."""
+    label = (2 * u).long()
+    direction = 2 * label[:, None] - 1
+    return _polar(1.0, u) + direction * torch.tensor([0.5, 0.25]), label
 
 
-# Each places a number drawn from [0, 1) on a shape, and may give it a class.
+# Each function maps uniform numbers in [0, 1) to points on a shape, and perhaps to labels.
 TOYS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor | None]]] = {
     "blobs": _blobs,
     "circle": lambda u: (_polar(1.0, u), None),
@@ -35,12 +39,15 @@ TOYS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor | None]]] = {
 
 
 def make_toy(name: str) -> Dataset:
-    """The same points every time, scattered a little around the named shape."""
+    """Return points on the named shape, plus a little noise. They are the same every time."""
     generator = torch.Generator().manual_seed(0)
     points, labels = TOYS[name](torch.rand(POINTS, generator=generator))
     return Dataset(points + 0.05 * torch.randn(POINTS, 2, generator=generator), labels, name)
 
 
 def is_toy(data: Dataset, name: str) -> bool:
-    """Whether it is that cloud. Its last digits, and so its fingerprint, vary with the machine."""
+    """Return whether `data` is the toy set called `name`.
+
+    A stored fingerprint cannot tell, since the last digits of the points vary between machines.
+    """
     return name in TOYS and data.fingerprint() == make_toy(name).fingerprint()

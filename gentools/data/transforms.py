@@ -16,33 +16,39 @@ from gentools.data.dataset import channels_last
 from gentools.data.pixels import to_uint8
 
 Pixels = NDArray[np.uint8]  # (channel, height, width)
-Size = int | tuple[int, ...]  # a side, or a height and a width
+Size = int | tuple[int, ...]  # A side, or a height and a width.
 
 LARGEST_SIZE = 4096
 
 
 def _centre_crop(picture: Image.Image, height: int, width: int) -> Image.Image:
     """Keep the largest central part that has this shape, and resize it."""
-    across = max(1, min(picture.width, round(picture.height * width / height)))
-    down = max(1, min(picture.height, round(picture.width * height / width)))
-    left, top = (picture.width - across) // 2, (picture.height - down) // 2
-    middle = picture.crop((left, top, left + across, top + down))
+    crop_width = max(1, min(picture.width, round(picture.height * width / height)))
+    crop_height = max(1, min(picture.height, round(picture.width * height / width)))
+    left = (picture.width - crop_width) // 2
+    top = (picture.height - crop_height) // 2
+    middle = picture.crop((left, top, left + crop_width, top + crop_height))
     return middle.resize((width, height), Resampling.BICUBIC)
 
 
 def _adm_crop(picture: Image.Image, height: int, width: int) -> Image.Image:
-    """Dhariwal and Nichol's ImageNet recipe: halve by averaging, then resize, then crop."""
+    """Follow Dhariwal and Nichol's ImageNet recipe: halve by averaging, resize, then crop."""
     while picture.width >= 2 * width and picture.height >= 2 * height:
         picture = picture.resize((picture.width // 2, picture.height // 2), Resampling.BOX)
-    new, old = max((width, picture.width), (height, picture.height), key=lambda s: s[0] / s[1])
+    # The picture is scaled by new / old, which is just enough to cover the result.
+    if width / picture.width >= height / picture.height:
+        new, old = width, picture.width
+    else:
+        new, old = height, picture.height
 
     def kept(length: int, size: int) -> tuple[float, float]:
-        """Which stretch of this side ends up inside the crop."""
+        """Return the start and the end of the part of one side that is inside the crop."""
         resized = round(length * new / old)
         start = (resized - size) // 2
         return start * length / resized, (start + size) * length / resized
 
-    (left, right), (top, bottom) = kept(picture.width, width), kept(picture.height, height)
+    left, right = kept(picture.width, width)
+    top, bottom = kept(picture.height, height)
     return picture.resize((width, height), Resampling.BICUBIC, box=(left, top, right, bottom))
 
 
@@ -54,7 +60,7 @@ CROPS: dict[str, Callable[[Image.Image, int, int], Image.Image]] = {
 
 @dataclass(frozen=True)
 class Frame:
-    """What every picture of a set is made to fit. None leaves that part as it is."""
+    """The size and the channels that every picture of a set is given. None means no change."""
 
     size: Size | None = None
     channels: int | None = None
@@ -71,39 +77,44 @@ class Frame:
 
     @property
     def sides(self) -> tuple[int, ...] | None:
-        """The height and the width."""
+        """The height and the width, or None if pictures keep their size."""
         if isinstance(self.size, tuple | list):
             return tuple(self.size)
         return None if self.size is None else (self.size, self.size)
 
     def shape(self, original: tuple[int, ...]) -> tuple[int, ...]:
-        """What a picture of shape (channel, height, width) becomes."""
+        """Return the shape that a picture of shape (channel, height, width) will have."""
         return self.channels or original[0], *(self.sides or original[1:])
 
     def fit(self, picture: Image.Image) -> Pixels:
-        if self.sides not in (None, (picture.height, picture.width)):
-            picture = CROPS[self.crop](picture, *self.sides or ())
+        """Crop, resize and convert a picture. Return it as (channel, height, width)."""
+        if self.sides is not None and self.sides != (picture.height, picture.width):
+            picture = CROPS[self.crop](picture, *self.sides)
         if self.channels is not None:
             picture = picture.convert("L" if self.channels == 1 else "RGB")
         return np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
 
     def fit_pixels(self, pixels: Pixels) -> Pixels:
-        """With any number of channels."""
+        """Do what `fit` does, to an array that may have any number of channels."""
         if self.channels or len(pixels) in (1, 3):
             return self.fit(to_picture(pixels))
-        return np.concatenate([self.fit(to_picture(band[None])) for band in pixels])
+        return np.concatenate([self.fit(to_picture(channel[None])) for channel in pixels])
 
 
 def to_picture(pixels: Pixels) -> Image.Image:
-    """Of more than three channels it shows the first three, and two become red and green."""
+    """Convert an array (channel, height, width) to a Pillow image.
+
+    Two channels become red and green. Of more than three, only the first three are shown.
+    """
     if len(pixels) == 1:
         return Image.fromarray(pixels[0])
-    colours = np.concatenate([pixels, 0 * pixels[:1]]) if len(pixels) == 2 else pixels[:3]
-    return Image.fromarray(rearrange(colours, "c h w -> h w c"))
+    if len(pixels) == 2:
+        pixels = np.concatenate([pixels, np.zeros_like(pixels[:1])])
+    return Image.fromarray(rearrange(pixels[:3], "c h w -> h w c"))
 
 
 def checked_pixels(images: Tensor) -> Tensor:
-    """A batch of pictures as uint8, refusing any other shape."""
+    """Return a batch of pictures as uint8. Refuse a tensor of any other shape."""
     if images.ndim != 4 or channels_last(images) or images.numel() == 0:
         raise ValueError(
             f"expected pictures (n, channel, height, width), not {tuple(images.shape)}"
@@ -119,24 +130,30 @@ def _fit_all(images: Tensor, frame: Frame) -> Tensor:
 
 
 def resize_and_crop(images: Tensor, size: Size, crop: str = "centre") -> Tensor:
-    """The middle of each picture at a side or a (height, width), as uint8. `crop` may be "adm"."""
+    """Resize the middle of each picture to `size`, and return the batch as uint8.
+
+    `size` is a side, or (height, width). With `crop="adm"`, the resizing is that of published
+    ImageNet results.
+    """
     return _fit_all(images, Frame(size=size, crop=crop))
 
 
 def to_channels(images: Tensor, channels: int) -> Tensor:
-    """Colour becomes its brightness (1), or grey is repeated (3), as uint8."""
+    """Convert a batch to grey (1 channel) or to colour (3 channels), and return it as uint8."""
     return _fit_all(images, Frame(channels=channels))
 
 
 def flip_together(batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    """`random_flip` for `batch["x"]`. Pictures and maps among the conditions turn with it."""
+    """Apply `random_flip` to `batch["x"]`, and mirror its conditions of pictures or masks too."""
     x = batch["x"]
     chosen = torch.rand(len(x), device=x.device) < 0.5
 
     def flipped(rows: Tensor) -> Tensor:
-        if rows.ndim != 4 and rows.shape[1:] != x.shape[2:]:
+        is_spatial = rows.ndim == 4 or rows.shape[1:] == x.shape[2:]
+        if not is_spatial:
             return rows
-        return torch.where(chosen.view(-1, *[1] * (rows.ndim - 1)), rows.flip(-1), rows)
+        one_per_item = (-1,) + (1,) * (rows.ndim - 1)
+        return torch.where(chosen.view(one_per_item), rows.flip(-1), rows)
 
     return {name: flipped(rows) for name, rows in batch.items()}
 

@@ -1,6 +1,7 @@
 """Downloads are stood in for here. Their own tests are in `tests/data`."""
 
 import os
+import socket
 from pathlib import Path
 
 import huggingface_hub
@@ -10,6 +11,7 @@ from gentools.cli import prepare
 from gentools.training import Training, export, load_model
 
 
+@pytest.mark.slow
 def test_a_prepared_folder_is_readable_by_all_and_needs_no_network(gentools, tiny, monkeypatch):
     list(Training(tiny, "run", model="diffusers-unet", steps=1, batch_size=2))
     export(load_model("run"), "on-the-hub")
@@ -24,6 +26,7 @@ def test_a_prepared_folder_is_readable_by_all_and_needs_no_network(gentools, tin
         asked.append(name)
         return "on-the-hub"
 
+    monkeypatch.delenv("GENTOOLS_OFFLINE", raising=False)
     monkeypatch.setattr(prepare, "DOWNLOADED", dict.fromkeys(prepare.DATA_SETS, fetch_data))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
     status, out, err = gentools("prepare room")
@@ -50,3 +53,19 @@ def test_what_was_in_the_folder_keeps_its_rights(gentools, monkeypatch):
     assert "Others cannot enter room" in gentools("prepare room").out
     modes = {path.name: path.stat().st_mode & 0o777 for path in Path().rglob("*")}
     assert modes == {"room": 0o700, "marks": 0o700, "all.csv": 0o600, "train": 0o644, "test": 0o644}
+
+
+def test_offline_it_contacts_nothing(gentools, monkeypatch):
+    attempts = []
+
+    def refuse(*arguments, **_):
+        attempts.append(arguments)
+        raise OSError("this test has no network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setenv("GENTOOLS_OFFLINE", "1")
+    status, out, _ = gentools("prepare room")
+    assert status == 1 and attempts == []
+    assert out.count("GENTOOLS_OFFLINE is set") == len(prepare.DATA_SETS + prepare.MODELS)

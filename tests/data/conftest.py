@@ -4,17 +4,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from gentools.data import cifar, download, mnist, stl
+from gentools.data import download, published
 
 
 @pytest.fixture(autouse=True)
 def no_real_mirrors(monkeypatch):
     """A test that has not set up a mirror of its own has none."""
     monkeypatch.delenv("GENTOOLS_OFFLINE", raising=False)
-    for owner, name in [(mnist.MNIST, "mirrors"), (mnist.FASHION, "mirrors"), (stl, "MIRRORS")]:
+    monkeypatch.setattr(download, "WAITS", (0, 0))
+    for owner, name in [
+        (published.MNIST, "mirrors"),
+        (published.FASHION, "mirrors"),
+        (published, "STL_MIRRORS"),
+    ]:
         monkeypatch.setattr(owner, name, ())
-    for name in ("HUB", "TORONTO"):
-        monkeypatch.setattr(cifar, name, "none:")
+    for name in ("CIFAR_HUB", "CIFAR_TORONTO"):
+        monkeypatch.setattr(published, name, "none:")
 
 
 @pytest.fixture
@@ -29,6 +34,9 @@ def mirror(monkeypatch):
     served, finished = {}, threading.Event()
 
     class Mirror(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
         def do_GET(self):
             _, fault, name = self.path.split("/")
             if fault == "stall":

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from gentools.course import cifar_or_stand_in
-from gentools.data import cifar
+from gentools.data import published
 
 
 @pytest.mark.posix
@@ -24,7 +24,7 @@ def test_the_lesson_says_why_it_stands_in_and_what_to_do(root, tmp_path, monkeyp
 
     with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        monkeypatch.setattr(cifar, "HUB", f"https://127.0.0.1:{server.server_port}/")
+        monkeypatch.setattr(published, "CIFAR_HUB", f"https://127.0.0.1:{server.server_port}/")
         threading.Thread(target=server.handle_request, daemon=True).start()
         assert "stand-in" in cifar_or_stand_in().name
     said = capsys.readouterr().out

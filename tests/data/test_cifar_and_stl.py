@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from torchvision.datasets import CIFAR10, STL10
 
-from gentools.data import cifar, load_data, stl
+from gentools.data import load_data, published
 from gentools.viz.pictures import png_bytes
 
 RANDOM = np.random.default_rng(0)
@@ -32,8 +32,8 @@ def archive(owner, folder, files, monkeypatch):
             member = tarfile.TarInfo(f"{folder}/{name}")
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
-    monkeypatch.setattr(owner, "ARCHIVE_MD5", md5(buffer.getvalue()))
-    return {owner.ARCHIVE: buffer.getvalue()}
+    monkeypatch.setattr(published, f"{owner}_ARCHIVE_MD5", md5(buffer.getvalue()))
+    return {getattr(published, f"{owner}_ARCHIVE"): buffer.getvalue()}
 
 
 def trust(kind, files, monkeypatch):
@@ -50,10 +50,10 @@ def toronto(monkeypatch):
         name: pickle.dumps({"data": rows[i], "labels": LABELS[2 * i : 2 * i + 2]})
         for i, name in enumerate(names)
     }
-    files["batches.meta"] = pickle.dumps({"label_names": list(cifar.CLASSES)})
+    files["batches.meta"] = pickle.dumps({"label_names": list(published.CIFAR_CLASSES)})
     trust(CIFAR10, files, monkeypatch)
     monkeypatch.setitem(CIFAR10.meta, "md5", md5(files["batches.meta"]))
-    return archive(cifar, CIFAR10.base_folder, files, monkeypatch)
+    return archive("CIFAR", CIFAR10.base_folder, files, monkeypatch)
 
 
 @pytest.fixture
@@ -66,13 +66,18 @@ def hub(monkeypatch):
         )
         pq.write_table(table, buffer := io.BytesIO())
         files[f"{split}-00000-of-00001.parquet"] = buffer.getvalue()
-        monkeypatch.setitem(cifar.HUB_SHA256, split, hashlib.sha256(buffer.getvalue()).hexdigest())
+        monkeypatch.setitem(
+            published.CIFAR_HUB_SHA256, split, hashlib.sha256(buffer.getvalue()).hexdigest()
+        )
     return files
 
 
 def test_the_addresses_and_checksums_are_torchvisions():
-    assert (CIFAR10.filename, CIFAR10.tgz_md5) == (cifar.ARCHIVE, cifar.ARCHIVE_MD5)
-    assert (STL10.filename, STL10.tgz_md5) == (stl.ARCHIVE, stl.ARCHIVE_MD5)
+    assert (CIFAR10.filename, CIFAR10.tgz_md5) == (
+        published.CIFAR_ARCHIVE,
+        published.CIFAR_ARCHIVE_MD5,
+    )
+    assert (STL10.filename, STL10.tgz_md5) == (published.STL_ARCHIVE, published.STL_ARCHIVE_MD5)
 
 
 @pytest.mark.parametrize("split", ROWS)
@@ -80,41 +85,43 @@ def test_the_addresses_and_checksums_are_torchvisions():
 def test_cifar_comes_from_the_hub_or_else_toronto(
     root, mirror, hub, toronto, monkeypatch, split, hub_fault
 ):
-    monkeypatch.setattr(cifar, "HUB", mirror(hub, hub_fault))
-    monkeypatch.setattr(cifar, "TORONTO", mirror(toronto))
+    monkeypatch.setattr(published, "CIFAR_HUB", mirror(hub, hub_fault))
+    monkeypatch.setattr(published, "CIFAR_TORONTO", mirror(toronto))
     for _ in ("online", "offline"):
         data = load_data("cifar10", split=split)
         assert np.array_equal(data.items, PICTURES[ROWS[split]])
         assert data.labels.tolist() == LABELS[ROWS[split]] and data.class_names[3] == "cat"
-        monkeypatch.setattr(cifar, "HUB", "none:")
-        monkeypatch.setattr(cifar, "TORONTO", "none:")
-    assert (root / cifar.ARCHIVE).exists() == (hub_fault != "none")
+        monkeypatch.setattr(published, "CIFAR_HUB", "none:")
+        monkeypatch.setattr(published, "CIFAR_TORONTO", "none:")
+    assert (root / published.CIFAR_ARCHIVE).exists() == (hub_fault != "none")
     assert not list(root.parent.rglob("stray"))
 
 
 def test_a_changed_cifar_pickle_is_named_and_never_opened(root, toronto):
     root.mkdir()
-    (root / cifar.ARCHIVE).write_bytes(toronto[cifar.ARCHIVE])
+    (root / published.CIFAR_ARCHIVE).write_bytes(toronto[published.CIFAR_ARCHIVE])
     assert len(load_data("cifar10")) == 10
     (root / CIFAR10.base_folder / "data_batch_3").write_bytes(pickle.dumps("anything"))
     with pytest.raises(ValueError, match="data_batch_3: its checksum"):
         load_data("cifar10")
 
 
-@pytest.mark.parametrize(("name", "file"), [("cifar10", cifar.ARCHIVE), ("stl10", stl.ARCHIVE)])
+@pytest.mark.parametrize(
+    ("name", "file"), [("cifar10", published.CIFAR_ARCHIVE), ("stl10", published.STL_ARCHIVE)]
+)
 def test_offline_the_error_says_what_to_put_where(root, name, file):
     with pytest.raises(ConnectionError) as error:
         load_data(name)
     assert f"Put {file} in {root}" in str(error.value) and not root.exists()
 
 
-@pytest.mark.parametrize("split", stl.SPLITS)
+@pytest.mark.parametrize("split", published.STL_FILES)
 def test_stl_is_read_as_torchvision_reads_it(root, mirror, monkeypatch, split):
-    files = {f"{name}_X.bin": RANDOM.bytes(3 * 3 * 96 * 96) for name in stl.SPLITS}
+    files = {f"{name}_X.bin": RANDOM.bytes(3 * 3 * 96 * 96) for name in published.STL_FILES}
     files |= {"train_y.bin": bytes([1, 10, 4]), "test_y.bin": bytes([2, 2, 7])}
     trust(STL10, files, monkeypatch)
-    packed = archive(stl, STL10.base_folder, files, monkeypatch)
-    monkeypatch.setattr(stl, "MIRRORS", [mirror(packed, "403"), mirror(packed)])
+    packed = archive("STL", STL10.base_folder, files, monkeypatch)
+    monkeypatch.setattr(published, "STL_MIRRORS", [mirror(packed, "403"), mirror(packed)])
 
     ours, theirs = load_data("stl10", split=split), STL10(root, split)
     assert np.array_equal(ours.items, theirs.data)

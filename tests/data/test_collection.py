@@ -14,7 +14,7 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 
 from gentools.data import cache as caching
-from gentools.data import collection, containers, framing, load_data
+from gentools.data import collection, containers, decoding, load_data
 
 CLUTTER = {
     ".DS_Store": b"x",
@@ -65,7 +65,9 @@ def write_tar(path, contents):
     return path
 
 
-@pytest.fixture(params=["folder", "zip", "tar"])
+@pytest.fixture(
+    params=["folder", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("zip", "tar"))]
+)
 def make(request, tmp_path):
     if request.param == "tar":
         return lambda contents: write_tar(tmp_path / "my set.tar.gz", contents)
@@ -103,6 +105,7 @@ def test_it_agrees_with_torchvisions_image_folder(tmp_path, digits):
     assert (ours.labels.tolist(), list(ours.class_names)) == (theirs.targets, theirs.classes)
     assert np.array_equal(ours.items.permute(0, 2, 3, 1), [np.array(x) for x, _ in theirs])
     assert load_data(theirs).fingerprint() == ours.fingerprint()
+    assert load_data(theirs).class_names == ours.class_names
 
 
 def test_celeba_is_flat_inside_a_folder_beside_its_lists(make):
@@ -130,7 +133,8 @@ def test_a_picture_outside_the_class_folders_is_named_at_every_load(make):
     source = make(PETS | {"cover.png": 9})
     for _ in range(2):
         with pytest.warns(UserWarning, match=r"cover\.png.* lies outside"):
-            assert found(load_data(source)) == [1, 2, 9, 3]
+            assert found(load_data(source)) == [("cat", 1), ("cat", 2), ("dog", 3)]
+    assert found(load_data(source, columns={"label": ""})) == [1, 2, 9, 3]
 
 
 def test_windows_slashes_and_mac_accents_change_nothing(tmp_path):
@@ -272,7 +276,7 @@ def test_a_large_set_is_served_from_disk_under_the_same_fingerprint(tmp_path, mo
 
 
 def test_pictures_decoded_early_and_late_keep_their_order(make, monkeypatch):
-    monkeypatch.setattr(framing, "EARLY_PIXELS", 2000)
+    monkeypatch.setattr(decoding, "MOST_HELD", 2000)
     contents = {f"{level:03}.png": level for level in range(150)}
     assert found(load_data(make(contents), size=4)) == [*range(150)]
     contents["003.png"] = encoded(3, size=(200, 200))
@@ -321,20 +325,25 @@ def test_labels_may_lie_in_an_array_beside_the_pictures(make, names):
     assert found(data) == [("b", 0), ("a", 0), ("b", 0)]
 
 
-def test_whichever_holds_more_pictures_is_read_and_the_other_is_named(make):
+def test_previews_beside_an_array_are_named_and_not_read(make):
     stack = np.full((4, 4, 4), 5, np.uint8)
     with pytest.warns(UserWarning, match="not its 2 picture files"):
-        assert found(load_data(make({"a.png": 1, "b.png": 2, "all.npy": stack}))) == [5] * 4
-    with pytest.warns(UserWarning, match="not tables such as .*all\\.npy"):
-        contents = {f"{name}.png": i for i, name in enumerate("abcd")} | {"all.npy": stack}
-        assert found(load_data(make(contents))) == [0, 1, 2, 3]
+        source = make({"preview.png": 1, "cover.png": 2, "all.npy": stack})
+        assert found(load_data(source)) == [5] * 4
+
+
+def test_a_packed_copy_beside_the_pictures_is_named_and_not_read(make):
+    stack = np.full((4, 4, 4), 5, np.uint8)
+    photos = {f"{name}.png": i for i, name in enumerate("abcd")}
+    with pytest.warns(UserWarning, match="not used: .*all\\.npy"):
+        assert found(load_data(make(photos | {"all.npy": stack}))) == [0, 1, 2, 3]
 
 
 def test_tables_of_other_things_do_not_hide_pictures(make):
     others = {"features.npy": np.random.default_rng(0).normal(size=(50, 512)), "b.npz": b"cut"}
     others |= {
         "boxes.csv": b"id,left\n1,2\n",
-        "notes.jsonl": b"[",
+        "notes.jsonl": b'{"epoch": 1}',
         "logits.npy": np.ones((50, 10, 4)),
     }
     others |= {"a.npz": {"latents": np.ones((4, 8, 8))}}
@@ -350,7 +359,7 @@ METADATA = {
     "metadata.csv": 'file_name,label,text\nb/2.png,dog,"a dog, asleep"\n1.png,cat,caf\u00e9\n',
     "Metadata.CSV": "\ufeffMy pets\r\n\r\nCaption;Image;Class;Age\r\ncaf\u00e9;./1.png;cat\r\n"
     ";;;\r\na dog,  asleep;b\\2.png; dog;3\r\n",
-    "metadata.jsonl": '{"file_name": "1.png", "label": "cat", "text": ["caf\\u00e9", "more"]}\n\n'
+    "metadata.jsonl": '{"file_name": "1.png", "label": "cat", "text": ["caf\\u00e9"]}\n\n'
     '{"file_name": "b/2.png", "text": "a dog,\\nasleep", "label": "dog", "boxes": {"a": 1}}',
 }
 
@@ -371,7 +380,7 @@ def test_a_metadata_file_gives_labels_and_captions(make, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"file_name,label\n1.png,a\n2.png,\n", r"2\.png.* lacks a label"),
+        (b"file_name,label\n1.png,a\n2.png,\n", "line 3 lacks a label"),
         (b"file_name,label\n1.png,a,b\n", "line 2: there is a cell under no heading"),
         (b"file_name,fine_label,coarse_label\n1.png,a,b\n", "--columns label=fine_label"),
         ("file_name,label\n1.png,a\n".encode("utf-16"), "not UTF-8"),
@@ -385,11 +394,11 @@ def test_faulty_metadata_is_refused_by_cause(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("content", "said", "read"),
     [
-        (b"file_name,label\nall/1.png,a\ngone.png,b\n", "1 rows .* as 'gone.png'", [("a", 1)]),
+        (b"file_name\nall/1.png\ngone.png\nall/2.png\n", "1 rows .* as 'gone.png'", [1, 2]),
         (b"filename,class_name\n2.png,a\n1.png,b\n", "class_name as label", [("b", 1), ("a", 2)]),
         (b"isic_id,y_min,target\n1,2,a\n2,1,b\n", "and not y_min", [("a", 1), ("b", 2)]),
         (b"file_name,text\n1.png,2.png\n2.png,two\n", "text as text", [1, 2]),
-        (b"file_name,label\n../all/1.png,a\n", "needs a column file_name", [1, 2]),
+        (b"file_name,label\n../all/1.png,a\n", r"left out 1 .*2\.png", [("a", 1)]),
     ],
 )
 def test_pictures_are_found_by_path_name_or_id_and_the_rest_is_said(tmp_path, content, said, read):

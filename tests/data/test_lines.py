@@ -74,3 +74,9 @@ def test_other_lines_take_an_alphabet_only_if_they_fit_in_it():
     for misfit in from_lines(["abcd"]), from_lines(["x"]):
         with pytest.raises(ValueError, match="no longer than"):
             spelled_like(misfit, taught)
+
+
+@pytest.mark.parametrize("joint", ["\n\ufeff", "\ufeff", "\r\n\x1a\ufeff"])
+def test_files_that_were_joined_bring_no_marks_with_them(tmp_path, joint):
+    (tmp_path / "a.txt").write_bytes(f"\ufeffone{joint}two\n".encode())
+    assert lines_of(load_data(tmp_path / "a.txt")) == ["one", "two"]

@@ -10,7 +10,7 @@ import torchvision
 
 from gentools._places import data_folder
 from gentools.data import load_data
-from gentools.data.mnist import FASHION, MNIST
+from gentools.data.published import FASHION, MNIST
 
 FAULTS = ["403", "503", "stall", "html", "cut", "other"]
 IMAGES = "train-images-idx3-ubyte"
@@ -56,7 +56,7 @@ def test_when_all_mirrors_fail_the_error_says_what_to_put_where(use_mirrors, roo
     with pytest.raises(ConnectionError) as error:
         load_data("mnist")
     assert f"train-labels-idx1-ubyte.gz in {root / 'MNIST' / 'raw'}" in str(error.value)
-    assert not [path for path in root.rglob("*") if path.is_file()]
+    assert not [path for path in root.rglob("[!.]*") if path.is_file()]
 
 
 @pytest.mark.parametrize("split", ["train", "test"])

@@ -82,3 +82,24 @@ def test_wrong_arrays_are_refused_by_cause(tmp_path, array, message):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(ValueError, match=message):
         load_data(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 1, 8, 8), (2, 4, 8, 8, 3), (2, 3, 4, 8, 8)])
+@pytest.mark.parametrize("convert", [np.uint8, lambda x: x / 255, lambda x: x / 127.5 - 1])
+def test_clips_are_refused_and_not_taken_for_latents(tmp_path, shape, convert):
+    np.save(tmp_path / "a.npy", convert(np.random.default_rng(0).integers(0, 256, shape)))
+    with pytest.raises(ValueError, match="clips or volumes"):
+        load_data(tmp_path / "a.npy")
+
+
+def test_one_colour_picture_is_one_item(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((20, 30, 3), np.uint8))
+    with pytest.warns(UserWarning, match="one picture"):
+        assert load_data(tmp_path / "a.npy").items.shape == (1, 3, 20, 30)
+
+
+def test_names_that_belonged_to_a_replaced_array_are_not_applied(tmp_path):
+    save_npy(tmp_path / "a.npy", torch.zeros(2, 2), torch.arange(2), class_names=("a", "b"))
+    np.save(tmp_path / "a.npy", np.zeros((2, 3)))
+    with pytest.raises(ValueError, match="replaced by another"):
+        load_data(tmp_path / "a.npy")

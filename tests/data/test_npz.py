@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from gentools.data import load_data, readers, save_npz
+from gentools.data import load_data, save_npz, tables
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 1), dtype=np.uint8)
 LABELS = np.array([3, 7, 7, 3])
@@ -142,6 +142,16 @@ def test_damage_anywhere_is_named_or_harmless(path, save):
 
 
 def test_a_file_past_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr(readers, "MOST_IN_MEMORY", 100)
+    monkeypatch.setattr(tables, "MOST_IN_MEMORY", 100)
     with pytest.raises(ValueError, match="limit"):
         load_data(write(path, IMAGES))
+
+
+def test_an_array_of_splits_selects_rows_and_lists_of_indices_are_refused(path):
+    write(path, x=IMAGES, y=LABELS, split=np.array(["train", "test", "train", "train"]))
+    assert load_data(path).labels.tolist() == [3, 7, 3]
+    assert np.array_equal(load_data(path, split="test").items[0, 0], IMAGES[1, ..., 0])
+    write(path, x=IMAGES, train_idx=np.arange(3), test_idx=np.array([3]))
+    with pytest.raises(ValueError, match="--columns split="):
+        load_data(path)
+    assert len(load_data(path, columns={"split": ""})) == 4

@@ -17,7 +17,7 @@ SAVED = {
     "tabs": "id\tnote\n007\ta, b\n8\n",
     "titled": "\ufeffsep=;\nMy notes;\n;\n\nid;note\n007;a, b\n;\n8;\n",
     "margins": ',id, note ,\n, 007 , "a, b",\n,8,,\n',
-    "joined": 'id,note\n007,"a, b"\nid,note\n8,',
+    "joined": 'id,note\n007,"a, b"\n\ufeffid,note\n8,',
 }
 
 
@@ -50,6 +50,7 @@ def test_a_faulty_table_is_refused_with_its_line(tmp_path, content, message):
         read_table(tmp_path / "a.csv", {"id"}.issubset, "an id")
 
 
+@pytest.mark.slow
 def test_reading_a_table_does_not_import_torch():
     code = "import sys, gentools._tables; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

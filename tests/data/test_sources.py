@@ -67,3 +67,13 @@ def test_a_pytorch_data_set_of_pictures_in_any_form(tiny):
     assert load_data(list(forms[-1]), size=4, channels=3).shape == (3, 4, 4)
     with pytest.warns(UserWarning, match="0 is black and 1 is white"):
         assert torch.equal(load_data(list(tiny.items / 255)).items, tiny.items)
+
+
+def test_it_contains_a_set_that_had_fewer_labels_or_conditions(tiny):
+    text, mask = {"text": torch.ones(10, 2, dtype=torch.uint8)}, {"mask": tiny.items > 9}
+    data = Dataset(tiny.items, tiny.labels, conditions=text | mask)
+    for labels in (tiny.labels, None):
+        for conditions in (text | mask, mask, {}):
+            assert data.contains(Dataset(tiny.items, labels, conditions=conditions).fingerprint())
+    assert not data.contains(Dataset(tiny.items, tiny.labels.flip(0)).fingerprint())
+    assert not tiny.contains(data.fingerprint())

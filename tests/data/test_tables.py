@@ -13,6 +13,7 @@ from pyarrow import parquet
 from gentools.data import load_data
 
 PIXELS = [f"pixel{i}" for i in range(784)]
+RAMP = list(range(0, 256, 4))
 
 
 def lines(rows, mark=","):
@@ -64,7 +65,7 @@ def test_kaggles_folder_has_a_file_for_each_split(tmp_path):
         ([PIXELS, ["?"] * 784], r"line 2: '\?' is not"),
         ([PIXELS, ["nan"] * 784], "NaN"),
         ([PIXELS[:700], [0] * 700], "save pictures as"),
-        ([["y", *PIXELS], *([y] + [0] * 784 for y in (1, 2, "n/a", 3))], "item 3 is 'n/a'"),
+        ([["y", *PIXELS], *([y] + [0] * 784 for y in (1, 2, "n/a", 3))], "line 4: .* is 'n/a'"),
         ([PIXELS], "has no rows"),
         ([], "has no rows"),
         ([["name", "age"], ["a", 1]], "holds name, age, and no column of pictures"),
@@ -121,3 +122,108 @@ def test_a_faulty_table_is_named_and_so_is_a_missing_library(tmp_path, monkeypat
     monkeypatch.setattr("gentools._extras.find_spec", lambda _: None)
     with pytest.raises(ValueError, match="pip install pyarrow"):
         load_data(path)
+
+
+def load_text(tmp_path, text, name="a.csv", **options):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    return load_data(tmp_path / name, **options)
+
+
+@pytest.mark.parametrize("name", ["mnist-5k", "fashion-5k", "noise"])
+@pytest.mark.parametrize("place", [0, 784])
+@pytest.mark.parametrize("classes", [1, 3])
+def test_without_a_header_the_label_is_found_in_sorted_rows(tmp_path, name, place, classes):
+    if name == "noise":
+        pixels = np.random.default_rng(0).integers(0, 256, (30, 784))
+    else:
+        pixels = load_data(name).items[:30].flatten(1).numpy()
+    labels = 7 + np.arange(30) * classes // 30
+    data = load_text(tmp_path, lines(np.insert(pixels, place, labels, axis=1)))
+    assert np.array_equal(data.items.flatten(1), pixels) and np.array_equal(data.labels, labels)
+
+
+def test_if_either_end_could_be_the_label_the_user_chooses(tmp_path):
+    text = lines([n % 2, *[0] * 63, n // 2] for n in range(4))
+    with pytest.raises(ValueError, match="--columns label=column1 or --columns label=column65"):
+        load_text(tmp_path, text)
+    assert load_text(tmp_path, text, columns={"label": "column65"}).labels.tolist() == [0, 0, 1, 1]
+
+
+def test_pixels_are_matched_by_their_numbers_and_not_by_their_places(tmp_path):
+    data = load_text(tmp_path, lines([[*PIXELS[:64][::-1], "label"], [*RAMP[::-1], "a"]]))
+    assert data.items.flatten().tolist() == RAMP
+
+
+@pytest.mark.parametrize("form", ["{}", '"[{}]"'])
+def test_a_picture_in_one_cell_with_a_column_of_splits(tmp_path, form):
+    cell = form.format(" ".join(map(str, RAMP)))
+    usage = ["Training", "Training", "PublicTest", "Training"]
+    text = lines([["emotion", "pixels", "Usage"], *([n // 2, cell, usage[n]] for n in range(4))])
+    data = load_text(tmp_path, text)
+    assert data.labels.tolist() == [0, 0, 1] and data.items[2].flatten().tolist() == RAMP
+    assert len(load_data(tmp_path / "a.csv", split="test")) == 1
+    with pytest.raises(ValueError, match="line 6: a cell has 2 values"):
+        load_text(tmp_path, text + "1,5 5,Training\n")
+
+
+POINTS = {
+    "x and y": ("x,y\n0.5,2\n1.5,-3\n2.5,4\n", None),
+    "reversed, with an id": ("id,Y,X\n7,2,0.5\n8,-3,1.5\n9,4,2.5\n", None),
+    "no header": ("0.5\t2\n1.5\t-3\n2.5\t4\n", None),
+    "pandas": (",0,1\n0,0.5,2\n1,1.5,-3\n2,2.5,4\n", None),
+    "pandas, no index": ("0,1\n0.5,2\n1.5,-3\n2.5,4\n", None),
+    "decimal commas": ("My points\n\na;b\n0,5;2\n1,5;-3\n2,5;4\n", None),
+    "y is the label": ("x1,x2,y\n0.5,2,1\n1.5,-3,0\n2.5,4,1\n", [1, 0, 1]),
+    "named classes": ("length,width,species\n0.5,2,b\n1.5,-3,a\n2.5,4,b\n", [1, 0, 1]),
+    "named classes, no header": ("0.5,2,b\n1.5,-3,a\n2.5,4,b\n", [1, 0, 1]),
+    "splits": ("x,y,split\n0.5,2,train\n9,9,test\n1.5,-3,train\n2.5,4,train\n", None),
+}
+
+
+@pytest.mark.parametrize("form", POINTS)
+def test_points_as_people_save_them(tmp_path, form):
+    text, labels = POINTS[form]
+    data = load_text(tmp_path, text)
+    assert data.items.tolist() == [[0.5, 2], [1.5, -3], [2.5, 4]]
+    assert (None if data.labels is None else data.labels.tolist()) == labels
+
+
+def test_points_in_several_files_are_matched_by_the_titles(tmp_path):
+    for name, text in {"train1": "a,b\n1,2\n", "train2": "b,a\n4,3\n", "test": "a,b\n9,9"}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    assert load_data(tmp_path).items.tolist() == [[1, 2], [3, 4]]
+    assert load_data(tmp_path, columns={"x": "b+a"}).items.tolist() == [[2, 1], [4, 3]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n3,\n5,6\n", "line 3: '' is not a number"),
+        ("x,y\n1,2\n3,4\nTotal,6\n", "line 4: 'Total' is not a number"),
+        ("x,y\n1,2\n3,nan\n5,6\n", "line 3: a value is NaN"),
+        ("x;y\n1,234;2\n950;4\n", "line 2: .*decimals or thousands"),
+        ("a,b,cluster\n.5,.1,0\n.6,.2,0\n.7,.3,1\n.8,.4,1\n", "--columns label=cluster"),
+        ("x,x\n1,2\n", "two columns called 'x'"),
+        ("file_name,width,height\n1.png,2,3\n", "give the folder"),
+        (lines([[f"{c}{i}" for c in "rgb" for i in range(64)], [0] * 192]), "several runs"),
+    ],
+)
+def test_a_faulty_table_of_numbers_is_refused_with_its_line(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        load_text(tmp_path, text)
+
+
+def test_shards_that_list_their_classes_differently_are_matched_by_name(tmp_path):
+    for shard, names in enumerate([["ant", "bee"], ["bee", "cow"]]):
+        about = {"huggingface": json.dumps({"info": {"features": {"label": {"names": names}}}})}
+        table = pa.table({"image": cells(1, 2), "label": [0, 1]}, metadata=about)
+        parquet.write_table(table, tmp_path / f"{shard}.parquet")
+    data = load_data(tmp_path)
+    assert [data.class_names[label] for label in data.labels] == ["ant", "bee", "bee", "cow"]
+
+
+def test_a_parquet_file_may_have_a_column_of_splits(tmp_path):
+    splits = ["train", "test", "train"]
+    write(tmp_path / "a.parquet", image=cells(1, 2, 3), label=[2, 1, 0], split=splits)
+    data = load_data(tmp_path / "a.parquet")
+    assert (data.items[:, 0, 0, 0].tolist(), data.labels.tolist()) == ([1, 3], [2, 0])

@@ -7,9 +7,10 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageCms
 
-from gentools.data import load_data, viewing
+from gentools.data import load_data, pictures
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
@@ -127,7 +128,7 @@ def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, name):
 
 @pytest.mark.slow
 def test_a_200_megapixel_photo_is_within_the_limit(seen):
-    assert viewing.MOST_PIXELS > 16_320 * 12_240 > 2 * Image.MAX_IMAGE_PIXELS
+    assert pictures.MOST_PIXELS > 16_320 * 12_240 > 2 * Image.MAX_IMAGE_PIXELS
     assert seen(Image.new("1", (16_320, 12_240), 1), size=2).ravel().tolist() == [255] * 4
 
 
@@ -144,10 +145,50 @@ def test_an_iphone_photo_is_read_upright(seen):
     [("IMG_1.HEIC", "pip install pillow-heif"), ("IMG_1.CR2", "export it as JPEG")],
 )
 def test_a_photo_that_cannot_be_read_is_not_passed_over(tmp_path, monkeypatch, name, said):
-    monkeypatch.setattr(viewing, "_formats", lambda: ["PNG"])
-    monkeypatch.setattr(viewing, "_suffixes", lambda: {".png", ".heic", ".cr2"})
+    monkeypatch.setattr(pictures, "_formats", lambda: ["PNG"])
+    monkeypatch.setattr(pictures, "_suffixes", lambda: {".png", ".heic", ".cr2"})
     monkeypatch.setattr("gentools._extras.find_spec", lambda _: None)
     quarters().save(tmp_path / "a.png")
     (tmp_path / name).write_bytes(b"?")
     with pytest.raises(ValueError, match=f"{name} .*{said}"):
         load_data(tmp_path)
+
+
+def deep_png(values):
+    """Pillow cannot write a PNG with several channels of 16 bits, so this does."""
+    height, width, channels = values.shape
+    header = struct.pack(">2I5B", width, height, 16, {2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = np.pad(values.astype(">u2").reshape(height, -1).view(np.uint8), [(0, 0), (1, 0)])
+    png = b"\x89PNG\r\n\x1a\n"
+    for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND"):
+        png += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return png
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("white", [1023, 4095, 65_535])
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_a_colour_png_of_sixteen_bits_is_scaled_with_its_set(tmp_path, white, channels):
+    colours = np.array([[[0, 51, 255], [255, 102, 0]]])
+    colours = colours[..., :1].repeat(3, axis=2) if channels == 2 else colours
+    for name, fraction in {"bright": 1, "dim": 1 / 3}.items():
+        values = (colours * fraction * white / 255).round()
+        values = values[..., :1] if channels == 2 else values
+        if channels != 3:
+            values = np.dstack([values, [[65_535, 65_535]]])
+        (tmp_path / f"{name}.png").write_bytes(deep_png(values))
+    expected = np.stack([colours, colours // 3])
+    assert np.array_equal(load_data(tmp_path).items.permute(0, 2, 3, 1), expected)
+    assert load_data(tmp_path, levels=(0, 5 * white)).items.max() == 51
+
+
+@pytest.mark.parametrize("brightest", [4095, 65_535])
+def test_a_tiff_that_would_lose_its_depth_is_refused(tmp_path, monkeypatch, brightest):
+    values = np.full((2, 2, 3), brightest, "u2")
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", compression="zlib")
+    monkeypatch.setattr(tifffile.TIFF, "DECOMPRESSORS", {})  # As if it needed imagecodecs.
+    if brightest == 65_535:
+        assert load_data(tmp_path).items.min() == 255
+    else:
+        with pytest.raises(ValueError, match=r"a\.tif .*pip install imagecodecs"):
+            load_data(tmp_path)
