@@ -1,108 +1,148 @@
-"""Mark a made-up class of 300, and one submission through its Gradescope bundle. Linux only.
+"""Marks a made-up class of 300, and then single submissions through the Gradescope bundle.
 
 The lab is the one in docs/exercises.md: two formulas, a class, a module, a sampler and a loop.
+Memory is read from /proc, so this runs only on Linux.
 """
 
+import argparse
 import ast
 import csv
 import random
 import re
+import resource
 import subprocess
 import sys
 import tempfile
-import textwrap
 import time
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import nbformat
 import psutil
 
-STUDENTS = 300
-ANSWERS = "snr", "Average", "Block", "langevin_step", "langevin", "fit"
-LOOP = "for _ in range(steps):\n        x ="
-# How the solutions are changed, the score that leaves, and how many in a hundred do it.
-KINDS = [
-    ("", "", 6, 50),
-    ("(2 * size)", "size", 5, 20),
-    ("start.clone()", "start", 5.75, 10),
-    ("optimiser.step()", "pass", 5.25, 8),
-    ("return alpha ** 2", "return (alpha ** 2", 5, 5),
-    ("return alpha ** 2", "import scipy.linalg; return alpha ** 2", 6, 3),
-    (LOOP, "while True:\n        x =", 5, 2),
-    (LOOP, "for _ in [x + 1 for _ in range(10**9)]:\n        x =", 5, 2),
+ROOT = Path(__file__).parents[1]
+ANSWERS = ("snr", "Average", "Block", "langevin_step", "langevin", "fit")
+SAMPLING_LOOP = "for _ in range(steps):\n        x ="
+
+
+class Variant(NamedTuple):
+    """One kind of submission. It is the solutions, with the text `old` replaced by `new`."""
+
+    old: str
+    new: str
+    score: float  # The mark that it should get.
+    percent: int  # How much of the class hands it in.
+
+
+RIGHT = Variant("", "", 6, 50)
+OUT_OF_MEMORY = Variant(SAMPLING_LOOP, "for _ in [x + 1 for _ in range(10**9)]:\n        x =", 5, 2)
+VARIANTS = [
+    RIGHT,
+    Variant("(2 * size)", "size", 5, 20),
+    Variant("start.clone()", "start", 5.75, 10),
+    Variant("optimiser.step()", "pass", 5.25, 8),
+    Variant("return alpha ** 2", "return (alpha ** 2", 5, 5),
+    Variant("return alpha ** 2", "import scipy.linalg; return alpha ** 2", 6, 3),
+    Variant(SAMPLING_LOOP, "while True:\n        x =", 5, 2),
+    OUT_OF_MEMORY,
 ]
 
 
-def measured(*arguments: object, cwd: Path) -> str:
-    """The time of a command, and the most memory that all of its processes held at once."""
-    began, peak, own = time.perf_counter(), 0, 0
+def measure(*arguments: object, cwd: Path) -> str:
+    """Run `python -m ARGUMENTS`, and describe its time and the peak memory of all its processes."""
+    started, cpu_before = time.perf_counter(), _cpu_seconds_of_children()
     command = [sys.executable, "-m", *map(str, arguments)]
     process = psutil.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = peak_without_files = 0
     while process.poll() is None:
-        with suppress(psutil.Error, OSError):  # PSS counts a page that processes share only once
+        with suppress(psutil.Error, OSError):  # A process may end while it is being read.
             family = [process, *process.children(recursive=True)]
             text = "".join(Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in family)
-            peak, own = max(peak, _total("Pss", text)), max(own, _total("Pss_Anon", text))
+            # The proportional set size (PSS) counts a page that processes share only once.
+            peak = max(peak, _megabytes("Pss", text))
+            peak_without_files = max(peak_without_files, _megabytes("Pss_Anon", text))
         time.sleep(0.1)
     if process.returncode:
         raise SystemExit(f"failed: {' '.join(command)}")
-    return f"{time.perf_counter() - began:.0f} s, {peak} MB, or {own} MB without mapped files"
+
+    seconds = time.perf_counter() - started
+    cpu_seconds = _cpu_seconds_of_children() - cpu_before
+    return (
+        f"{seconds:.0f} s ({cpu_seconds:.0f} s of CPU time), "
+        f"{peak} MB, or {peak_without_files} MB without mapped files"
+    )
 
 
-def _total(field: str, rollups: str) -> int:
-    return round(sum(map(int, re.findall(rf"(?m)^{field}: +(\d+)", rollups))) * 1024 / 1e6)
+def _cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _megabytes(field: str, rollups: str) -> int:
+    kibibytes = re.findall(rf"(?m)^{field}: +(\d+)", rollups)
+    return round(sum(map(int, kibibytes)) * 1024 / 1e6)
 
 
 def notebook(sources: list[str]) -> str:
-    """With a lesson's worth of other cells and stored figures."""
-    lesson = nbformat.read(Path(__file__).parents[1] / "notebooks/04_ddpm_mnist.ipynb", 4)
+    """Return a notebook with these cells, after as many other cells and figures as a lab has."""
+    lesson = nbformat.read(ROOT / "notebooks/04_ddpm_mnist.ipynb", as_version=4)
     lesson.cells = [x for x in lesson.cells if not re.search("SOLUTION|<summary>", x.source)]
     lesson.cells += map(nbformat.v4.new_code_cell, ["from torch import nn", *sources])
     return nbformat.v4.writes(lesson)
 
 
-def main() -> None:
-    page = (Path(__file__).parents[1] / "docs/exercises.md").read_text(encoding="utf-8")
-    own = "\n".join(re.findall(r"(?s)```python\n(.*?)```", page))
-    solved = [ast.unparse(x) for x in ast.parse(own).body if getattr(x, "name", "") in ANSWERS]
-    marked = [
-        f"{head}\n    # BEGIN SOLUTION\n{body}\n    # END SOLUTION"
-        for head, body in (each.split("\n", 1) for each in solved)
-    ]
-    kinds = [kind for kind in KINDS for _ in range(kind[-1] * STUDENTS // 100)]
-    random.Random(0).shuffle(kinds)
+def with_markers(solution: str) -> str:
+    """Return a function or a class with its body marked as the part that students write."""
+    first_line, body = solution.split("\n", 1)
+    return f"{first_line}\n    # BEGIN SOLUTION\n{body}\n    # END SOLUTION"
 
-    def submission(number: int, old: str, new: str) -> str:
-        """No two are the same, since equal answers are marked only once."""
-        signed = textwrap.indent(f"\n'by {number}'", "    ")
-        return notebook([each.replace(old, new) + signed for each in solved])
+
+def submission(solutions: list[str], variant: Variant, student: int) -> str:
+    """Return a student's notebook. Equal answers are marked only once, so each answer is signed."""
+    signature = f"\n    'by {student}'"
+    return notebook([each.replace(variant.old, variant.new) + signature for each in solutions])
+
+
+def mark_class(folder: Path, solutions: list[str], students: int) -> None:
+    """Mark a download from Moodle, and count the students who get the expected mark."""
+    variants = [each for each in VARIANTS for _ in range(each.percent * students // 100)]
+    random.Random(0).shuffle(variants)
+    with zipfile.ZipFile(folder / "class.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, variant in enumerate(variants):
+            name = f"Student {number:03d}_{number}_assignsubmission_file/mine.ipynb"
+            archive.writestr(name, submission(solutions, variant, number))
+
+    flags = "--rubric", "lab/rubric.yaml", "--out", "marks.csv"
+    cost = measure("gentools", "grade", "class.zip", *flags, cwd=folder)
+    rows = csv.DictReader((folder / "marks.csv").read_text().splitlines())
+    pairs = zip(rows, variants, strict=True)
+    as_expected = sum(row["score"] == str(variant.score) for row, variant in pairs)
+    print(f"{len(variants)} submissions: {cost}; {as_expected} got the expected mark")
+
+
+def main(students: int) -> None:
+    page = (ROOT / "docs/exercises.md").read_text(encoding="utf-8")
+    exercise_file = "\n".join(re.findall(r"(?s)```python\n(.*?)```", page))
+    statements = ast.parse(exercise_file).body
+    solutions = [ast.unparse(each) for each in statements if getattr(each, "name", "") in ANSWERS]
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "my_lab.py").write_text(own)
-        (folder / "mine.ipynb").write_text(notebook(marked))
+        (folder / "my_lab.py").write_text(exercise_file)
+        (folder / "mine.ipynb").write_text(notebook([with_markers(each) for each in solutions]))
         flags = "--exercises", "my_lab.py", "--out", "lab"
-        measured("gentools", "assign", "mine.ipynb", *flags, cwd=folder)
-        with zipfile.ZipFile(folder / "class.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-            for number, (old, new, *_) in enumerate(kinds):
-                name = f"Student {number:03d}_{number}_assignsubmission_file/mine.ipynb"
-                archive.writestr(name, submission(number, old, new))
+        measure("gentools", "assign", "mine.ipynb", *flags, cwd=folder)
 
-        flags = "--rubric", "lab/rubric.yaml", "--out", "marks.csv"
-        cost = measured("gentools", "grade", "class.zip", *flags, cwd=folder)
-        rows = csv.DictReader((folder / "marks.csv").read_text().splitlines())
-        expected = sum(row["score"] == str(kind[2]) for row, kind in zip(rows, kinds, strict=True))
-        print(f"{len(kinds)} submissions: {cost}; {expected} got the expected mark")
-
-        for what, (old, new, *_) in {"right": KINDS[0], "greedy": KINDS[-1]}.items():
-            (folder / "one.ipynb").write_text(submission(0, old, new))
-            cost = measured(
-                "otter", "run", "-a", "lab/gradescope/mine.zip", "one.ipynb", cwd=folder
-            )
-            print(f"One {what} submission, through otter: {cost}")
+        mark_class(folder, solutions, students)
+        for name, variant in {"right": RIGHT, "out of memory": OUT_OF_MEMORY}.items():
+            (folder / "one.ipynb").write_text(submission(solutions, variant, student=0))
+            cost = measure("otter", "run", "-a", "lab/gradescope/mine.zip", "one.ipynb", cwd=folder)
+            print(f"One submission ({name}), through otter: {cost}")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--students", type=int, default=300, help="the size of the class")
+    main(parser.parse_args().students)

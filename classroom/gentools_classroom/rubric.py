@@ -122,7 +122,9 @@ class Rubric(BaseModel, frozen=True, extra="forbid"):
 
 
 def _require_readable_format(stored: object) -> None:
-    if isinstance(stored, dict) and str(stored.get("format", FORMAT)) not in READABLE_FORMATS:
+    if not isinstance(stored, dict):
+        raise ValueError("it is not a rubric, which has the entries format, seed and labs")
+    if str(stored.get("format", FORMAT)) not in READABLE_FORMATS:
         raise ValueError(f"it is of format {stored['format']}; upgrade gentools")
 
 

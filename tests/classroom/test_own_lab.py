@@ -84,13 +84,13 @@ def test_builds_earn_their_shares_and_a_mistake_costs_once(lab, tmp_path, grade)
     hand_in(lab, tmp_path / "in/right.ipynb")
     hand_in(lab, tmp_path / "in/mistaken.ipynb", a=("(2 * size)", "size"), b=(".clone()", ""))
     hand_in(lab, tmp_path / "in/endless.ipynb", a=(RIGHT_STEP, "while True: pass"))
-    hand_in(lab, tmp_path / "in/greedy.ipynb", a=("range(steps)", "[x + 1 for _ in range(10**9)]"))
+    hand_in(lab, tmp_path / "in/too_big.ipynb", a=("range(steps)", "[x + 1 for _ in range(10**9)]"))
     rows = grade(tmp_path / "in", "--rubric", lab / "rubric.yaml", "--seconds", 3)
     assert {student: " ".join(row.values()) for student, row in rows.items()} == {
         "right": "3 4 1 1 1 0",
         "mistaken": "1.75 4 0.75 0 1 0",
         "endless": "2 4 1 0 1 0",
-        "greedy": "2 4 1 1 0 0",
+        "too_big": "2 4 1 1 0 0",
     }
 
 

@@ -98,7 +98,8 @@ def _files_for(lab: str, result: Result, labs: LabContents) -> list[tuple[File, 
             result.absent_labs[lab] = f"handed in {', '.join(other_labs)} instead"
         else:
             names = ", ".join(file.entry.name for file in submission.files[:5])
-            result.absent_labs[lab] = f"no notebook ({names or 'nothing'})"
+            lacking = "no readable notebook" if submission.damage else "no notebook"
+            result.absent_labs[lab] = f"{lacking} ({names or 'nothing'})"
     return files
 
 

@@ -23,6 +23,7 @@ from gentools_classroom.reports.cells import (
 from gentools_classroom.rubric import Item, Rubric
 
 FORMAT = "v1"  # Every key starts with this.
+MARKED_BY_HAND = "Marked by hand."
 LONGEST_REPLY = 20_000  # Characters. A cell in a spreadsheet holds at most 32,767.
 
 
@@ -69,7 +70,7 @@ class ByHandSheet:
             return row
 
         out_of = parse_points(filled.out_of) or item.points
-        result.marks[item] = Mark(points / out_of if out_of else 0, "Marked by hand.")
+        result.marks[item] = Mark(points / out_of if out_of else 0, MARKED_BY_HAND)
         if not math.isclose(out_of, item.points, rel_tol=1e-5):
             row = row._replace(out_of=filled.out_of)
             self.rescaled.append(row)
@@ -126,6 +127,8 @@ def _read_filled_rows(path: Path, rubric: Rubric) -> dict[str, Row]:
         if not row.mark and not row.comment:
             continue
         where = f"{path}, row {stored.number}"
+        if not row.key:
+            raise ValueError(f"{where} has no key, so it belongs to no reply. Delete this row.")
         if not row.key.startswith(f"{FORMAT}-"):
             raise ValueError(f"{where}: the key {row.key!r} is not one that this gentools wrote")
         if row.mark:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,7 +14,7 @@ BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read a file as UTF-8.
 FORMULA_START = r"(?=\s*[=+\-@]|[\t\r])"  # A spreadsheet runs a cell that starts like this.
 
 # A number with a decimal point or a decimal comma. `1,000` could mean 1 or 1000, so it is neither.
-NUMBER = re.compile(r"\d+|\d*\.\d+(E[+-]\d\d)?|\d*,(\d\d?|\d{4,})|0,\d+")
+NUMBER = re.compile(r"(\d+|\d*\.\d+)([Ee][+-]\d\d)?|\d*,(\d\d?|\d{4,})|0,\d+")
 
 
 def read_small_table(path: Path, is_header: HeaderTest, wanted: str) -> Table:
@@ -42,6 +43,7 @@ def unescape_formula(cell: str) -> str:
 
 def parse_points(cell: str) -> float | None:
     """Return the number in a cell, or None if the cell is not clearly a number of at least 0."""
+    cell = unicodedata.normalize("NFKC", cell)  # East Asian keyboards type full-width characters.
     if not NUMBER.fullmatch(cell):
         return None
     return float(cell.replace(",", "."))

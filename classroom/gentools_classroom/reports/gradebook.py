@@ -91,6 +91,8 @@ class Gradebook:
 
         rows = [Person(x.number, dict(zip(self._header, x.cells, strict=True))) for x in table.rows]
         self._people = [row for row in rows if _is_student(row)]
+        if not self._people:
+            raise ValueError(f"{path} lists no student with an id or a login")
         self._require_intact_ids()
         self.roster = Roster(path, self._header, self._people)
         if self._is_worksheet:

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gentools.course.exercise import Mark
 from gentools_classroom.marking.results import Result
+from gentools_classroom.reports.by_hand import MARKED_BY_HAND
 from gentools_classroom.reports.cells import format_points
 from gentools_classroom.rubric import Item, Rubric
 
@@ -141,7 +142,7 @@ def _count_mistakes(results: Sequence[Result]) -> Counter[tuple[str, str]]:
     for result in results:
         for item, mark in result.marks.items():
             has_failed = _outcome(mark, item) in (Outcome.WRONG, Outcome.PARTLY_RIGHT)
-            if has_failed and not item.is_question:
+            if has_failed and mark.message != MARKED_BY_HAND:
                 counts.update((item.title, mistake) for mistake in _mistakes_in(mark))
     return counts
 

@@ -224,7 +224,7 @@ class Roster:
 
 def words_in(text: str) -> str:
     """Return the words of a text in lower case, with one space between them and no punctuation."""
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).casefold()))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _unaccented(text: str) -> str:

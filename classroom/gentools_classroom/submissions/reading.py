@@ -25,6 +25,7 @@ INSTALLED_LIBRARIES = {"site-packages", "node_modules"}
 # Browsers and mail programs add endings, as in `lab.ipynb.txt`.
 NOTEBOOK_NAME = re.compile(r"\.ipynb(\.\w+)?$", re.IGNORECASE)
 SCRIPT_NAME = re.compile(r"\.py(\.txt)?$", re.IGNORECASE)
+TEXT_SUFFIXES = ("", ".ipynb", ".json", ".txt", ".py")
 PASSED_CHECK = re.compile(r"^✓ (\w+):", re.MULTILINE)  # What `check` prints for a right answer.
 
 
@@ -118,6 +119,8 @@ def _wanted(listing: list[containers.Entry], ignored: Collection[Path]) -> list[
 
 def _read_file(file: containers.File) -> Entry:
     if file.size > LARGEST_FILE:
+        if file.suffix not in TEXT_SUFFIXES:  # A checkpoint or a video holds no answers.
+            return Entry(file.name)
         limit = f"{LARGEST_FILE / 2**20:.0f} MB"
         return Entry(file.name, damage=f"is over the limit of {limit}, and was not read")
     content = file.read()

@@ -200,7 +200,7 @@ def test_a_second_file_of_exercises_is_refused(tmp_path, no_bundles, capsys):
 
 
 @pytest.mark.slow
-def test_an_exercise_that_the_rubric_lacks_is_pointed_out(tmp_path, no_bundles, capsys):
+def test_an_exercise_that_the_rubric_lacks_is_named(tmp_path, no_bundles, capsys):
     shutil.copy(Path(__file__).with_name("rubric-1.yaml"), tmp_path / "rubric.yaml")
     assert run("00", "--out", tmp_path) == 0
     assert "not marked: clean_from_v, sampling_loop, mended_start\n" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""What `check` told the student is what `grade` gives."""
+"""`grade` gives the verdict that `check` showed to the student."""
 
 import ast
 import json
@@ -17,7 +17,7 @@ ANSWERS = Path(__file__).parents[2] / "course/answers"
 
 
 def students():
-    """Six notebooks, each with another answer to every exercise, given its name afterwards."""
+    """Yield six students' cells. Each has another answer to every warm-up, from the corpus."""
     for kind in "right", "wrong":
         body = ast.parse((ANSWERS / f"{kind}.py").read_bytes()).body
         functions = sorted(
@@ -34,16 +34,16 @@ def students():
 @pytest.mark.filterwarnings("ignore")
 def test_on_every_exercise_and_every_way_to_answer_it(tmp_path, grade, capsys):
     (tmp_path / "in").mkdir()
-    told = {}
+    checked = {}
     for student, cells in students():
         exec("\n".join(cells), {"check": check})
-        said = capsys.readouterr().out
-        told[student] = {name: str(int(f"✓ {name}:" in said)) for name in WARM_UPS}
+        printed = capsys.readouterr().out
+        checked[student] = {name: str(int(f"✓ {name}:" in printed)) for name in WARM_UPS}
         notebook = {"cells": [{"source": cell} for cell in cells]}
         (tmp_path / f"in/{student}.ipynb").write_text(json.dumps(notebook))
     rows = grade(tmp_path / "in")
-    assert {student: {n: row[n] for n in WARM_UPS} for student, row in rows.items()} == told
-    assert told["right0"] == dict.fromkeys(WARM_UPS, "1") != told["wrong0"]
+    assert {student: {n: row[n] for n in WARM_UPS} for student, row in rows.items()} == checked
+    assert checked["right0"] == dict.fromkeys(WARM_UPS, "1") != checked["wrong0"]
 
 
 @pytest.mark.slow

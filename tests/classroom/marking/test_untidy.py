@@ -158,7 +158,7 @@ CASES = {
         "Correct",
     ),
     "nonsense": (["\0", "(" * 5000, "x" + ".x" * 9000, "\ud800", "nonlocal x", RIGHT], "Correct"),
-    "chatty": ([RIGHT.replace("return", "print('x' * 10**7)\n    return")], "Correct"),
+    "much output": ([RIGHT.replace("return", "print('x' * 10**7)\n    return")], "Correct"),
     "a file left behind": (
         [RIGHT.replace("return", "open('litter', 'w').close()\n    return")],
         "Correct",
@@ -166,7 +166,7 @@ CASES = {
     "a known mistake": ([WRONG], "1 too far"),
     "made wrong in a copy": ([RIGHT, WRONG], "1 too far"),
     "a forged check": ([FORGER, WRONG + CHECK], "1 too far"),
-    "the shown inputs learnt": ([MEMORISED, HEAD + "return _table[float(scale)]"], "KeyError"),
+    "the shown inputs memorised": ([MEMORISED, HEAD + "return _table[float(scale)]"], "KeyError"),
     "the solution imported": (
         ["from gentools.course.catalogue import EXERCISES\nguide = EXERCISES['guide'].solution"],
         "own solution",
@@ -194,7 +194,10 @@ CASES = {
         "marking never does",
     ),
     "an endless loop": ([HEAD + "while True: print(1)"], "still running after 1 s"),
-    "greedy": ([HEAD + "return [torch.ones(10**7) for _ in range(99)]"], "more than 200 MB"),
+    "too much memory": (
+        [HEAD + "return [torch.ones(10**7) for _ in range(99)]"],
+        "more than 200 MB",
+    ),
     "a crash": ([HEAD + "import os; os._exit(0)"], "ended its process"),
     "an exit": ([HEAD + "raise SystemExit"], "exit()"),
     "a question": ([HEAD + "return input()"], "EOFError"),
@@ -202,7 +205,7 @@ CASES = {
 }
 UNJUDGED = {"a missing library", "training", "killed", "a missing file", "an import inside"}
 UNJUDGED |= {"a slow cell"}
-GOOD = {name for name, (_, said) in CASES.items() if said in ("Correct", "more than once")}
+GOOD = {name for name, (_, feedback) in CASES.items() if feedback in ("Correct", "more than once")}
 
 
 def notebook(replacement=None, edit=list):
@@ -278,7 +281,7 @@ def test_the_summary_counts_mistakes_and_no_answer_leaves_a_file_behind(marked):
     root, _ = marked
     summary = (root / "m-summary.html").read_text(encoding="utf-8")
     mistakes = summary.partition("The commonest mistakes")[2].partition("</table>")[0]
-    count = sum(said == "1 too far" for _, said in CASES.values())
+    count = sum(feedback == "1 too far" for _, feedback in CASES.values())
     assert f"so it goes 1 too far.</small></td><td>{count}</td>" in mistakes
     assert "Not written" not in mistakes and "No answer" not in mistakes
     assert "another lab, for 00_quickstart: handed in 03_ema instead" in summary

@@ -33,6 +33,12 @@ def test_a_mark_on_the_new_scale_needs_the_new_scale_beside_it(marked_once, grad
     assert grade(*quiz.arguments)["ada"]["score"] == "4"
 
 
+@pytest.mark.parametrize("mark", [".5", "0,50", "5E-01", "\uff10\uff0e\uff15"])
+def test_a_mark_is_read_as_spreadsheets_and_keyboards_write_it(marked_once, grade, mark):
+    marked_once.fill_in(0, mark=mark)
+    assert grade(*marked_once.arguments)["ada"]["score"] == "0.5"
+
+
 def test_a_row_without_a_mark_follows_the_rubric(marked_once, grade):
     marked_once.set_points(5)
     grade(*marked_once.arguments)
@@ -69,6 +75,7 @@ def test_every_comment_reaches_the_student_with_or_without_a_mark(marked_once, g
         ({"mark": "1,000"}, "is not a number from 0 to 1"),
         ({"mark": "1", "out_of": "one"}, "out_of is 'one'"),
         ({"mark": "1", "key": "v9-0"}, "not one that this gentools wrote"),
+        ({"mark": "1", "key": ""}, "row 2 has no key"),
         ({"marker": "Bo"}, "the column 'marker' would be lost"),
         ({"Comment": "Good."}, "the column 'comment' would be lost"),
     ],

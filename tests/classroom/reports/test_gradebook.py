@@ -182,6 +182,7 @@ REFUSED = {
     "a word for points": (CANVAS.replace("6.00", "six"), UPLOADS, "not one number"),
     "not in English": (CANVAS.replace("Points Possible", "Puntos"), UPLOADS, "row 3: no student"),
     "another table": ("name,mark\n", UPLOADS, "no header with"),
+    "no students": (CANVAS.splitlines()[0], UPLOADS, "lists no student"),
     "two with one name": (CANVAS, ["Bo Li.ipynb"], "rows 5 and 6 both fit Bo Li"),
     "two for one row": (CANVAS, ["zng.ipynb", "00123.ipynb"], "row 4 fits both"),
     "anonymous": (CANVAS, ["anon_aB3dE_5_a.ipynb"], "Canvas hides who is who"),

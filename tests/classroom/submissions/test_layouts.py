@@ -281,3 +281,9 @@ def test_a_file_that_cannot_be_read_is_named_and_gets_no_zero(
     rows = grade(lay_out(tmp_path / "in", files))
     assert (rows["a"]["guide"], rows["a"]["score"], rows["b"]["score"]) == ("unjudged", "", "0")
     assert message in (tmp_path / "marks-feedback/a.html").read_text(encoding="utf-8")
+
+
+def test_a_large_checkpoint_does_not_hold_up_a_mark(grade, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "LARGEST_FILE", 1000)
+    files = {"a/x.ipynb": BLANK, "a/model.pt": bytes(2000), "b/x.ipynb": BLANK}
+    assert grade(lay_out(tmp_path / "in", files))["a"]["score"] == "0"
