@@ -79,7 +79,7 @@ def test_a_classifier_of_the_users_own_data_sees_blur(clothes, monkeypatch, labe
     assert good.frechet < 2.5 * good.floor and blurred.frechet > 4 * good.frechet
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_what_is_cached_serves_only_the_same_features_size_and_data(
     digits, cache, quick_classifier, monkeypatch
 ):
@@ -106,6 +106,16 @@ def test_what_is_cached_serves_only_the_same_features_size_and_data(
     for path in cache.rglob("*.safetensors"):
         path.write_bytes(path.read_bytes()[:100])
     assert scores() == cold
+
+
+def test_real_features_are_cached_for_the_same_pictures_only(digits, cache):
+    def cached_files(real, **options):
+        score(digits[100:104], real, features="digit-classifier", **options)
+        return len(list(cache.rglob("*.safetensors")))
+
+    real, other = Dataset(digits.items[:12]), Dataset(digits.items[1:13])
+    assert [cached_files(real), cached_files(real), cached_files(other)] == [1, 1, 2]
+    assert cached_files(real, reference=10) == 3
 
 
 def test_wrong_inputs_are_refused(digits, real, tiny):

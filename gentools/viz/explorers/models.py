@@ -71,7 +71,7 @@ def prompt_explorer(model: Model, prompt: str = "") -> Explorer:
                 images, _ = model.sample(
                     n,
                     prompt=prompt,
-                    negative_prompt=negative,
+                    negative_prompt=negative or None,
                     guidance=guidance,
                     steps=PROMPT_STEPS,
                 )

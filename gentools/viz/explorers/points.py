@@ -26,7 +26,9 @@ def sampling_explorer(mixture: GaussianMixture) -> Explorer:
     blob_radius = 2.5 * mixture.std.expand(len(mixture.means))
 
     @lru_cache(maxsize=64)
-    def run_sampler(sampler: str, steps: int, eta: float, seed: int) -> tuple[Tensor, Tensor]:
+    def run_sampler(
+        sampler: str, steps: int, eta: float | None, seed: int
+    ) -> tuple[Tensor, Tensor]:
         """Return x and the predicted x0 at the start and after each step: (steps + 1, n, 2)."""
         states = list(trajectory(mixture, (n, 2), sampler=sampler, steps=steps, eta=eta, seed=seed))
         start = SeededNoise(seed, range(n))(torch.empty(n, 2))
@@ -35,7 +37,7 @@ def sampling_explorer(mixture: GaussianMixture) -> Explorer:
         return path, predictions
 
     def draw(sampler: str, steps: int, progress: str, eta: float, seed: int) -> View:
-        path, predictions = run_sampler(sampler, steps, eta if sampler == "ddim" else 0, seed)
+        path, predictions = run_sampler(sampler, steps, eta if sampler == "ddim" else None, seed)
         step = round(int(progress.rstrip("%")) / 100 * steps)
         distance, blob = torch.cdist(path[-1], mixture.means.float()).min(dim=1)
         colours = _blob_colours(blob)
