@@ -8,7 +8,7 @@ from ledger import Ledger
 from panel import Panels
 
 from gentools.data import load_data
-from gentools.training.sampling import QUICK
+from gentools.objectives.sampling import QUICK
 
 SECONDS = 15
 CHANGES = {
@@ -18,7 +18,7 @@ CHANGES = {
     "no time shift": {"time_shift": 0},
     "the usual U-Net": {"model": "unet-small", "clip_x0": True},
 }
-DEFAULT = QUICK.model_dump()
+DEFAULT = QUICK.model_dump(include={"sampler", "steps", "eta", "guidance", "interval"})
 WAYS = {
     "the default": {},
     "no fresh noise": {"eta": 0},

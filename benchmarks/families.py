@@ -14,7 +14,7 @@ from gentools.data import Dataset, load_data
 from gentools.evaluation import read_digits
 from gentools.evaluation.likelihood import bits_per_dimension
 from gentools.objectives import Objective
-from gentools.objectives.ordered_tokens import first
+from gentools.objectives.ordered_tokens import keep_first
 from gentools.training import Model, Training
 
 WAYS = {"guided": {}, "unguided": {"guidance": 1}}
@@ -44,7 +44,7 @@ class PlainDecoder(Objective):
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         x, tokens = batch["x"], batch["tokens"]
         kept = torch.randint(1, tokens.shape[1] + 1, (len(x),))
-        return (self.layers(first(tokens, kept)) - x.flatten(1)).square().mean(dim=1)
+        return (self.layers(keep_first(tokens, kept)) - x.flatten(1)).square().mean(dim=1)
 
 
 @torch.no_grad()
@@ -73,11 +73,11 @@ def of_a_tokenizer(model: Model, data: Dataset, test: Dataset, n: int) -> dict[s
 
     def decoded(k: int, guidance: float = 1) -> Tensor:
         torch.manual_seed(0)
-        return tokenizer.decode(first(tokens, k), model.shape, guidance)
+        return tokenizer.decode(keep_first(tokens, k), model.shape, guidance)
 
     found = {"real": measures(x)} | {k: measures(decoded(k)) for k in range(tokens.shape[1] + 1)}
     for k in (1, 2, tokens.shape[1]):
-        rebuilt = training.model.objective.layers(first(tokens, k)).view_as(x)
+        rebuilt = training.model.objective.layers(keep_first(tokens, k)).view_as(x)
         found |= {f"{k}, plain": measures(rebuilt), f"{k}, guided": measures(decoded(k, 2))}
     return found
 

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from gentools.data import load_data
 from gentools.diffusion import dpmpp
-from gentools.objectives.distil import Distil
+from gentools.objectives.distil import TEACHER_GUIDANCE, Distil
 from gentools.objectives.objective import Batch
-from gentools.training.setup.inheriting import TEACHER_GUIDANCE
 
 CALLS = 1, 2, 4
 TEACHER = {f"in {k}": {"sampler": "ddim", "steps": k, "guidance": 1} for k in CALLS}
@@ -23,8 +22,8 @@ class Regression(Distil):
     """The rival: learn the end of the teacher's path from each noise (arXiv 2101.02388)."""
 
     def forward(self, batch: Batch) -> Tensor:
-        eps, label, grid = batch["eps"], batch["label"], self.real.schedule.grid(6)
-        *_, last = dpmpp(self.guided, eps, grid, label)
+        eps, label, grid = batch["eps"], batch["label"], self.denoiser.schedule.grid(6)
+        *_, last = dpmpp(self.guided_teacher, eps, grid, label)
         made, _ = self.denoiser(eps, grid[0], label)
         return torch.square(made - last.x).flatten(1).mean(dim=1)
 

@@ -11,7 +11,7 @@ from peers import PEERS
 from race_plot import plot_race
 
 from gentools.data import Dataset, load_data
-from gentools.training.sampling import PLAIN
+from gentools.objectives.sampling import PLAIN
 
 BUDGETS, PEER_BUDGETS = (15, 60), (60, 600)
 WAYS = {"guided": {}, "unguided": {"guidance": 1}}

@@ -12,7 +12,7 @@ from gentools._places import ASSETS
 from gentools.data import load_data
 from gentools.runs.folder import Run
 from gentools.training import Training
-from gentools.training.sampling import QUICK
+from gentools.objectives.sampling import QUICK
 from gentools.training.setup.config import RunConfig
 from gentools.viz import progress_bar
 
@@ -30,7 +30,8 @@ def main() -> None:
                 pass
             (ASSETS / BUNDLED).mkdir(exist_ok=True)
             shutil.copy(Path(run, "ema.safetensors"), ASSETS / BUNDLED)
-            config = RunConfig.read(Run(run)).model_copy(update={"sampling": QUICK})
+            sampling = QUICK.model_copy(update={"clip": True})
+            config = RunConfig.read(Run(run)).model_copy(update={"sampling": sampling})
             (ASSETS / BUNDLED / "config.json").write_text(config.model_dump_json(indent=2))
 
 

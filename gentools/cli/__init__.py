@@ -1,4 +1,4 @@
-"""The `gentools` command. Each subcommand is a module here, with a function `run`."""
+"""The `gentools` command. Each subcommand is a module here, and `parser.py` lists them."""
 
 import io
 import sys
@@ -9,38 +9,39 @@ from collections.abc import Sequence
 from gentools._memory import is_out_of_memory
 from gentools.cli.parser import parse
 
-MISTAKES = ValueError, FloatingPointError, OSError, KeyboardInterrupt
+USER_ERRORS = ValueError, FloatingPointError, OSError, KeyboardInterrupt
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake ends in a short message, not in a traceback."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console lacks must not end a run
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file name that the console cannot show must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
     command, arguments = parse(argv)
     shows_traceback = arguments.pop("traceback", False)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
             command.run(**arguments)
     except (Exception, KeyboardInterrupt) as error:
-        if not (isinstance(error, MISTAKES) or is_out_of_memory(error)):
+        if not (isinstance(error, USER_ERRORS) or is_out_of_memory(error)):
             raise
         if shows_traceback:
             traceback.print_exc()
-        _say(_plainly(error))
+        _report(_message_for(error))
         return 130 if isinstance(error, KeyboardInterrupt) else 1
     return 0
 
 
-def _plainly(error: BaseException) -> str:
+def _message_for(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "stopped; a training run resumes with the same command"
-    if is_out_of_memory(error) and not error.__cause__:  # else it already comes with advice
+    if is_out_of_memory(error) and not error.__cause__:  # with a cause, it has its own advice
         return "that needs more memory than there is; ask for a smaller --size, --n or --batch-size"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
 
 
-def _say(message: str) -> None:
+def _report(message: str) -> None:
     print(f"gentools: {message}", file=sys.stderr)

@@ -1,61 +1,57 @@
-"""Refuse an `--out` before the work begins, if it cannot be written or would cost a user a file."""
+"""Checks of `--out` that run before the work begins, so that a refusal loses nothing."""
 
 import os
 import secrets
-import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 from gentools.data.files import is_run
-from gentools.data.sources import BUILT_IN, DOWNLOADED
-from gentools.runs.folder import Run
-from gentools.training.loading import is_pipeline, locate
 
 
 def require_writable(out: Path, *, folder: bool = False) -> None:
-    """Only trying tells, since permissions do not show a disk that is read-only."""
+    """Refuse an `out` that cannot be written as a file, or with `folder`, as a folder.
+
+    Permissions do not show that a disk is read-only, so this writes a small file and removes it.
+    """
     if out.exists() and out.is_dir() != folder:
         raise ValueError(f"cannot write {out}: it is a {'file' if folder else 'folder'}")
-    places = (out.absolute(), *out.absolute().parents)[not folder :]
-    nearest = next(place for place in places if os.path.lexists(place))
+    first_place = out.absolute() if folder else out.absolute().parent
+    nearest = next(place for place in (first_place, *first_place.parents) if os.path.lexists(place))
+    probe = nearest / f".{secrets.token_hex(8)}.probe"
     try:
-        (probe := nearest / f".{secrets.token_hex(8)}.probe").touch()
+        probe.touch()
         probe.unlink()
     except OSError as error:
         cause = error.strerror if nearest.is_dir() else "it is no folder"
         raise ValueError(f"cannot write {out} in {nearest}: {cause}") from None
 
 
+def protect_inputs(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an `out` that would replace an input, or would become part of an input folder.
+
+    Links, and other spellings of one path, are recognised. Inputs that do not exist are ignored.
+    """
+    for source in filter(Path.exists, inputs):
+        is_inside_source = any(source.samefile(folder) for folder in _data_folders_around(out))
+        if out.exists():
+            holds_source = any(out.samefile(folder) for folder in source.resolve().parents)
+            if out.samefile(source) or is_inside_source or holds_source:
+                raise ValueError(
+                    f"{out} would be replaced, and the input {source} needs it. "
+                    "Choose another --out."
+                )
+        elif is_inside_source:
+            raise ValueError(
+                f"{out} would lie in {source}, and later be read as part of that data. "
+                "Choose an --out outside it."
+            )
+
+
+def _data_folders_around(path: Path) -> list[Path]:
+    """The folders that would count `path` as their data. Readers do not look inside a run."""
+    folders = [folder for folder in path.resolve().parents if folder.exists()]
+    return [] if any(map(is_run, folders)) else folders
+
+
 def spare_input(out: Path, source: Path) -> None:
-    """What lies in a folder of data may be part of it."""
-    if not (out.exists() and source.exists()):
-        return
-    if any(place.samefile(source) for place in (out, *_holders(out))):
-        raise ValueError(
-            f"{out} would be replaced, and the data comes from there. Choose another --out."
-        )
-
-
-def spare_training_data(out: Path, source: str) -> None:
-    """A run knows its data by name. It cannot have read a file that is newer than its config."""
-    if is_pipeline(source) or not (run := Run(locate(source))).config.is_file():
-        return
-    name = run.read_config().get("data")
-    inside = any(folder.name == name for folder in _holders(out))
-    if name in DOWNLOADED | BUILT_IN or not (inside or out.resolve().name == name):
-        return
-    if out.exists() and (not inside or out.stat().st_mtime <= run.config.stat().st_mtime):
-        raise ValueError(
-            f"{out} would be replaced, and {source} was trained on {name}. Choose another --out."
-        )
-    if inside:
-        warnings.warn(
-            f"{out} lies in {name}, the training data, and would be read as part of it. "
-            "Move it out before you resume.",
-            stacklevel=2,
-        )
-
-
-def _holders(path: Path) -> list[Path]:
-    """The folders that would read it as data. None does if it lies in a run."""
-    folders = path.resolve().parents
-    return [] if any(map(is_run, folders)) else [*folders]
+    protect_inputs(out, [source])

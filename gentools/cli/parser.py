@@ -15,9 +15,9 @@ from typing import Any, NoReturn
 from gentools import __version__
 
 COMMANDS = {
-    "demo": "Train on the bundled digits for a minute, then draw and score new ones.",
+    "demo": "Train on the bundled digits for a minute, then generate and score new ones.",
     "train": "Train a model. The same command again resumes it.",
-    "sample": "Draw samples from a trained model.",
+    "sample": "Generate samples from a trained model.",
     "eval": "Score a model, or pictures already drawn, against real data.",
     "plot": "Plot the loss, rate, speed and scores of runs, finished or not.",
     "data": "Fetch or read a data set, describe it, and pack it.",
@@ -31,7 +31,9 @@ SOURCE_HELP = (
     "mnist, fashion-mnist, cifar10, stl10, mnist-5k, fashion-5k, emoji, blobs, circle, moons or "
     "spiral"
 )
-RUN_HELP = "a run's folder, a diffusers folder or hub name, pretrained-digits or pretrained-emoji"
+RUN_HELP = (
+    "a run's folder, a diffusers folder or hf:OWNER/NAME, pretrained-digits or pretrained-emoji"
+)
 
 
 class Parser(argparse.ArgumentParser):

@@ -1,9 +1,8 @@
-"""`gentools sample`."""
+"""`gentools sample`: generate items, and write them in the form that `--out` names."""
 
 import math
 from argparse import ArgumentParser
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +11,26 @@ from torch import Tensor
 from tqdm import tqdm
 
 from gentools._arguments import require_count
-from gentools.cli.config_file import read_config
-from gentools.cli.outputs import require_writable, spare_training_data
+from gentools.cli.outputs import protect_inputs, require_writable
 from gentools.cli.parser import RUN_HELP, user_path
-from gentools.cli.sampling_flags import add_sampling_flags
-from gentools.cli.teamwork import as_team
-from gentools.cli.user_code import parts_in
-from gentools.data import load_data, save_npz, to_uint8
-from gentools.data.collection import load_collection
+from gentools.cli.processes import process_group
+from gentools.cli.run_data import places_of_its_data
+from gentools.cli.sampling_flags import add_sampling_flags, input_paths, model_and_options
+from gentools.data import save_npz, to_uint8
 from gentools.data.dataset import MOST_IN_MEMORY
-from gentools.data.hints import Hints
 from gentools.data.lines import MOST_LINES, save_lines
 from gentools.data.npy import write_npy
-from gentools.data.sources import SUFFIXES
-from gentools.data.transforms import Frame
 from gentools.parallel import Team
-from gentools.training import Model, load_model
+from gentools.runs.folder import Run
+from gentools.training import Model
+from gentools.training.setup.base import is_pipeline, locate
+from gentools.training.setup.config import RunConfig
 from gentools.viz import save_animation, save_images
 from gentools.viz.samples import columns_for, save_samples
 
+DEFAULT_N = 100
 FOLDER = "a folder"
-OUTPUTS = {
+FORMS = {
     "pictures": (".png", ".gif", ".npz", ".npy", FOLDER),
     "points": (".png", ".npz", ".npy"),
     "signals": (".png", ".npz", ".npy"),
@@ -44,122 +42,121 @@ OUTPUTS = {
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="RUN", help=RUN_HELP)
-    add(
-        "--out", required=True, type=user_path, help="a .png, .gif, .npz, .npy or .txt, or a folder"
-    )
-    add_sampling_flags(parser, default_n=100)
+    add("--out", required=True, type=user_path, help="a .png, .gif, .npz, .npy, .txt or folder")
+    add_sampling_flags(parser, default_n=DEFAULT_N)
 
 
 def run(
     source: str,
     out: Path,
-    n: int = 100,
+    n: int = DEFAULT_N,
     device: str = "auto",
     config: Path | None = None,
     **flags: Any,
 ) -> None:
-    with as_team(device) as team:
+    with process_group(device) as team:
         model, options = model_and_options(source, device, config, flags)
-        _write(model, out, team.on_main(lambda: _form_of(out, source)), n, team, options)
+        inputs = input_paths(flags) + ([config] if config else [])
+        form = team.on_main(lambda: _check_output(out, n, model, source, inputs))
+        _require_flags_act(form, model, options)
+        if team.is_main:
+            _write(out, form, n, model, team, options)
+        elif form != ".gif":
+            for _ in sample_with_bar(model, n, team, **options):
+                pass  # this process generates its part of each batch, and the main one writes
         print(f"Wrote {n:,} samples to {out}")
 
 
-def _form_of(out: Path, source: str) -> str:
-    folder = out.is_dir() or not out.suffix
-    require_writable(out, folder=folder)
-    spare_training_data(out / _file_name(0) if folder else out, source)
-    return FOLDER if folder else out.suffix.lower()
-
-
-def _write(model: Model, out: Path, form: str, n: int, team: Team, options: dict[str, Any]) -> None:
-    if form not in OUTPUTS[model.kind]:
-        raise ValueError(
-            f"cannot write {form}; {model.kind} go to {', '.join(OUTPUTS[model.kind])}"
-        )
-    if form == FOLDER and model.shape[0] not in (1, 3):
-        raise ValueError(f"a PNG file cannot hold {model.shape[0]} channels; write an .npz or .npy")
-    fit = MOST_IN_MEMORY // (math.prod(model.shape) * (1 if model.kind == "pictures" else 4) + 9)
-    limits = {".png": 10_000, ".gif": 400, ".npz": fit, ".txt": MOST_LINES}
-    require_count(f"--n for {form}", n, most=limits.get(form))
-    labels = model.labels(n, options.get("label"), options.get("prompt"))
-    turns = torch.arange(n) % len(options["prompt"]) if "prompt" in options else labels
-
-    def stored() -> Iterator[Tensor]:
-        for items, _ in drawing(model, n, team, **options):
-            yield to_uint8(items) if model.kind == "pictures" else items
-
-    if form == FOLDER:
-        team.on_main(lambda: _require_no_strays(out, n))
-    if not team.is_main:  # it draws its share, and writes nothing
-        deque(() if form == ".gif" else stored(), maxlen=0)
-    elif form == ".png":
-        save_samples(out, torch.cat([*stored()]), turns)
-    elif form == ".npz":
-        save_npz(out, torch.cat([*stored()]), labels)
-    elif form == ".npy":
-        write_npy(out, (n, *model.shape), stored(), labels)
-    elif form == ".txt":
-        save_lines(out, (line for items in stored() for line in model.spell(items)))
-    elif form == ".gif":
-        options.pop("batch_size", None)  # a film shows all of its samples at once
-        save_animation(out, model.trajectory(n, **options), columns_for(n, turns))
-    else:
-        paths = (out / _file_name(index) for index in range(n))
-        for images in stored():
-            save_images([next(paths) for _ in images], images)
-
-
-def model_and_options(
-    source: str, device: str, config: Path | None, flags: Mapping[str, Any]
-) -> tuple[Model, dict[str, Any]]:
-    """The model that the flags describe, and the rest of them as its `sample` takes them."""
-    options = dict(flags)
-    scale = options.pop("lora_scale", None)
-    model = load_model(source, device=device, lora_scale=scale, **_own_parts(config))
-    if "start" in options:
-        options["start"] = _to_edit(options["start"], model)
-    return model, options
-
-
-def _to_edit(source: str, model: Model) -> Tensor:
-    if model.kind != "pictures":
-        return load_data(source)[:][0]
-    channels, height, width = model.shape
-    frame = Frame((height, width), channels if channels in (1, 3) else None)
-    if (path := Path(source).expanduser()).is_file() and path.suffix.lower() not in SUFFIXES:
-        return load_collection(path, Hints(), frame).items  # one picture, which is no data set
-    return load_data(source, size=frame.size, channels=frame.channels).items
-
-
-def _own_parts(config: Path | None) -> dict[str, Any]:
-    """What a `--config` file names of the user's own, as `load_model` takes it."""
-    parts = parts_in(read_config(config) if config else {})
-    parts.pop("optimiser", None)
-    return {"network" if name == "model" else name: part for name, part in parts.items()}
-
-
-def drawing(
+def sample_with_bar(
     model: Model, n: int, team: Team, **options: Any
 ) -> Iterator[tuple[Tensor, Tensor | None]]:
-    """`model.batches`, with a progress bar if it takes a while."""
-    hidden = None if team.is_main else True
-    with tqdm(desc="drawing", total=n, delay=2, disable=hidden, leave=False) as bar:
+    """Yield what `model.batches` does, and show a progress bar if that takes a while."""
+    disable = None if team.is_main else True  # with None, tqdm shows a bar only in a terminal
+    with tqdm(desc="sampling", total=n, delay=2, disable=disable, leave=False) as bar:
         for items, labels in model.batches(n, team=team, **options):
             bar.update(len(items))
             yield items, labels
+
+
+def _check_output(out: Path, n: int, model: Model, source: str, inputs: list[Path]) -> str:
+    """Return the form to write in: a suffix, or `FOLDER`. Refuse an `out` that will not do."""
+    form = FOLDER if out.is_dir() or not out.suffix else out.suffix.lower()
+    require_writable(out, folder=form == FOLDER)
+    if not is_pipeline(source):
+        its_run = Run(locate(source))
+        its_data = places_of_its_data(RunConfig.read(its_run), its_run.folder, near=out)
+        inputs = [*inputs, its_run.log, *its_data]
+    protect_inputs(out, inputs)
+
+    if form not in FORMS[model.kind]:
+        raise ValueError(f"cannot write {form}; {model.kind} go to {', '.join(FORMS[model.kind])}")
+    bytes_per_value = 1 if model.kind == "pictures" else 4
+    bytes_per_sample = math.prod(model.shape) * bytes_per_value + 9  # with room for its label
+    limits = {
+        ".png": 10_000,
+        ".gif": 400,
+        ".npz": MOST_IN_MEMORY // bytes_per_sample,
+        ".txt": MOST_LINES,
+    }
+    require_count(f"--n for {form}", n, most=limits.get(form))
+
+    if form == FOLDER:
+        if model.shape[0] not in (1, 3):
+            raise ValueError(
+                f"a PNG file cannot hold {model.shape[0]} channels; write an .npz or .npy"
+            )
+        _require_no_other_files(out, n)
+    return form
+
+
+def _require_flags_act(form: str, model: Model, options: dict[str, Any]) -> None:
+    if form == ".gif" and "batch_size" in options:
+        raise ValueError("a .gif shows all of its samples at once, so it takes no --batch-size")
+    has_target = model.classes or options.keys() & {"prompt", "negative_prompt", "conditions"}
+    if model.tokeniser and not has_target and options.get("guidance", 1) != 1:
+        raise ValueError("--guidance needs a --prompt to guide toward")
+
+
+def _write(out: Path, form: str, n: int, model: Model, team: Team, options: dict[str, Any]) -> None:
+    labels = model.labels(n, options.get("label"), options.get("prompt"))
+    # A grid has one column for each prompt, or else for each class.
+    groups = torch.arange(n) % len(options["prompt"]) if "prompt" in options else labels
+
+    def batches() -> Iterator[Tensor]:
+        for items, _ in sample_with_bar(model, n, team, **options):
+            yield to_uint8(items) if model.kind == "pictures" else items
+
+    if form == ".png":
+        save_samples(out, torch.cat(list(batches())), groups)
+    elif form == ".gif":
+        save_animation(out, model.trajectory(n, **options), columns_for(n, groups))
+    elif form == ".npz":
+        save_npz(out, torch.cat(list(batches())), labels)
+    elif form == ".npy":
+        write_npy(out, (n, *model.shape), batches(), labels)
+    elif form == ".txt":
+        save_lines(out, (line for items in batches() for line in model.spell(items)))
+    else:
+        paths = (out / _file_name(index) for index in range(n))
+        for images in batches():
+            save_images([next(paths) for _ in images], images)
 
 
 def _file_name(index: int) -> str:
     return f"{index:06d}.png"
 
 
-def _require_no_strays(folder: Path, n: int) -> None:
+def _require_no_other_files(folder: Path, n: int) -> None:
     """Whoever scores the folder would take any other picture in it for a sample."""
     if not folder.exists():
         return
     for path in folder.iterdir():
         index = int(path.stem) if path.stem.isdecimal() else n
-        if not (path.name.startswith(".") or (index < n and path.name == _file_name(index))):
+        will_be_replaced = index < n and path.name == _file_name(index)
+        if not will_be_replaced and not path.name.startswith("."):
             raise ValueError(
                 f"{folder} already holds other files, such as {path.name}; use a new one"
             )
+
+
+drawing = sample_with_bar

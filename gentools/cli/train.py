@@ -1,6 +1,6 @@
-"""`gentools train`."""
+"""`gentools train`: train a model, or resume a run."""
 
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -9,35 +9,28 @@ from tqdm import tqdm
 from gentools.cli.config_file import with_config
 from gentools.cli.data import data_from
 from gentools.cli.outputs import require_writable
-from gentools.cli.parser import DEVICE_HELP, SOURCE_HELP, user_path
-from gentools.cli.reading_flags import add_reading_flags
-from gentools.cli.setting_flags import add_settings
-from gentools.cli.teamwork import as_team
+from gentools.cli.processes import process_group
+from gentools.cli.reading_flags import READING
+from gentools.cli.run_data import (
+    describe_source,
+    flags_for_its_data,
+    flags_for_its_shape,
+    is_named_set,
+)
+from gentools.cli.train_flags import MONITORING, add_train_flags
 from gentools.cli.user_code import parts_in
 from gentools.data import Dataset
 from gentools.data.splits import SPLITS
+from gentools.runs.folder import Run
 from gentools.training import Training
-from gentools.training.setup.inheriting import parent_of
+from gentools.training.setup.base import locate, read_base
+from gentools.training.setup.config import RunConfig
 from gentools.viz import Monitor, plot_loss, progress_bar, summary
 from gentools.viz.progress import expected_time
 
-WATCHING = ("preview_every", "score_every", "tensorboard")
-
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--data", metavar="SOURCE", help=SOURCE_HELP)
-    add("--out", type=user_path, metavar="RUN", help="the run's folder")
-    budget = parser.add_mutually_exclusive_group().add_argument
-    budget("--steps", type=int, metavar="N", help="train for N steps in all")
-    budget("--seconds", type=float, metavar="S", help="train for S seconds in all (default: 60)")
-    add("--config", type=user_path, metavar="FILE", help="any of these flags, as YAML; flags win")
-    add("--compile", action=BooleanOptionalAction, help="use torch.compile (default: no)")
-    add("--burst", type=int, metavar="N", help="steps between reports; for a GPU (default: 1)")
-    add("--precision", metavar="P", help="auto (default), fp32, bf16 or fp16")
-    add("--device", metavar="D", help=DEVICE_HELP)
-    add_reading_flags(parser)
-    add_settings(parser)
+    add_train_flags(parser)
 
 
 def run(**flags: Any) -> None:
@@ -45,30 +38,70 @@ def run(**flags: Any) -> None:
     if "out" not in settings:
         raise ValueError("say where the run should go, with --out")
     out = Path(settings.pop("out")).expanduser()
-    watching = {name: settings.pop(name, None) for name in WATCHING}
-    with as_team(settings.get("device", "auto")) as team:
+    monitoring = {name: settings.pop(name) for name in MONITORING if name in settings}
+    reading = {name: settings.pop(name) for name in ("data", *READING) if name in settings}
+
+    with process_group(settings.get("device", "auto")) as team:
         team.on_main(lambda: require_writable(out, folder=True))
-        if not str(settings.get("validation") or 0).isdecimal():
-            settings["validation"] = _held_out(settings)
-        if "data" not in settings and settings.get("objective") == "distil":
-            teacher = parent_of(settings.get("init")).config
-            settings |= {"data": teacher.data} if teacher else {}
-        data = data_from(settings)
-        training = Training(data, out, team=team, **settings | parts_in(settings))
-        train(training, out, **{name: n for name, n in watching.items() if n is not None})
+        earlier = team.on_main(lambda: _earlier_run(out, settings.get("init")))
+        reading, data = _read_data(reading, earlier)
+
+        validation = settings.get("validation")
+        if validation is not None and not str(validation).isdecimal():
+            settings["validation"] = _read_held_out(validation, reading)
+        settings |= parts_in(settings)
+        source = describe_source(reading, out)
+        train(Training(data, out, team=team, data_source=source, **settings), out, **monitoring)
 
 
-def _held_out(settings: dict[str, Any]) -> Dataset:
-    """A split of the data, or another set, brought to the same size."""
-    name = settings["validation"]
-    return data_from(
-        settings | ({"split": name} if name in SPLITS else {"data": name, "split": None})
-    )
+def _earlier_run(out: Path, init: str | None) -> tuple[RunConfig, Path] | None:
+    """The run whose data and picture size are the defaults, and its folder.
+
+    For a new run that is its base. When such a run is resumed it is the run itself, so that the
+    same command still works after the base is deleted.
+    """
+    if not Run(out).is_new():
+        config = RunConfig.read(Run(out))
+        return (config, out) if config.settings.init else None
+    base_config = read_base(init).config if init else None
+    return (base_config, locate(init)) if init and base_config else None
 
 
-def train(training: Training, out: Path, **watching: Any) -> None:
-    """Spend what is left of the budget, and plot the loss."""
-    monitor = Monitor(training, **watching)
+def _read_data(
+    given: dict[str, Any], earlier: tuple[RunConfig, Path] | None
+) -> tuple[dict[str, Any], Dataset]:
+    """Return the flags that read the data, with any defaults from an earlier run, and the data."""
+    if earlier is None:
+        return given, data_from(dict(given))
+    config, folder = earlier
+    flags = flags_for_its_shape(config)
+    if "data" not in given:
+        flags |= flags_for_its_data(config, folder)
+    flags |= given
+    data = data_from(dict(flags))
+
+    # With no flags, the data was found by a stored path or name, and might be something else now.
+    if not given and not is_named_set(flags["data"]) and not data.contains(config.fingerprint):
+        raise ValueError(
+            f"{flags['data']} is not the data that {folder} was trained on.\n"
+            "Say which data to use, with --data."
+        )
+    return flags, data
+
+
+def _read_held_out(validation: object, reading: dict[str, Any]) -> Dataset:
+    """A split of the training data, or another source that is read in the same way."""
+    if validation in SPLITS:
+        return data_from(reading | {"split": validation})
+    return data_from(reading | {"data": validation, "split": None})
+
+
+def train(training: Training, out: Path, **monitoring: Any) -> None:
+    """Use what is left of the budget, with a progress bar and previews. Then plot the loss."""
+    monitor = Monitor(training, **monitoring)
+    if monitoring.get("preview_every") and not monitor.preview_every:
+        raise ValueError("--preview-every needs samples that can be shown, and this run has none")
+
     with training.locked():
         print(summary(training))
         if training.progress == 1:
@@ -76,11 +109,14 @@ def train(training: Training, out: Path, **watching: Any) -> None:
         elif training.history:
             print(f"Resuming {out} from step {len(training.history):,}.")
 
-        told = expected_time(training)
+        # With a budget in steps, the expected time is known only after a few of them.
+        estimate = expected_time(training)
         monitor.look()
         for _ in progress_bar(training):
-            if not told and (told := expected_time(training)):
-                tqdm.write(told)
+            if estimate is None:
+                estimate = expected_time(training)
+                if estimate is not None:
+                    tqdm.write(estimate)
             monitor.look()
 
         if training.team.is_main:

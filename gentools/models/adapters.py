@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from gentools.diffusion.conditions import mask_name
 from gentools.models.blocks import zeroed
 
 CONTROL_WIDTH = 32
 
 
 class ForSignals(nn.Module):
-    """A signal (channel, length) is a picture that is one pixel high."""
+    """Lets a network for pictures take signals, as pictures that are one pixel high."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -40,7 +41,7 @@ class Conditioned(nn.Module):
     def forward(
         self, x: Tensor, time: Tensor, label: Tensor | None = None, **conditions: Tensor
     ) -> Tensor:
-        extra = _stacked([conditions.pop(name) for name in self.names], x)
+        extra = _pop_as_channels(conditions, self.names, x)
         out: Tensor = self.network(torch.cat([x, extra], dim=1), time, label, **conditions)
         return out[:, : x.shape[1]]
 
@@ -48,8 +49,9 @@ class Conditioned(nn.Module):
 class Controlled(nn.Module):
     """A frozen network, steered by a small branch, as in T2I-Adapter (Mou et al. 2024).
 
-    The branch turns the `conditions` into features, and adds its own mixture of those to the
-    output of each convolution. The mixtures start at zero, so at first nothing has changed.
+    The branch turns the `conditions` into features. For each convolution of the network, a 1 x 1
+    convolution projects those features, and the result is added to its output. The projections
+    start at zero, so at first the network computes what it did.
     """
 
     def __init__(
@@ -73,15 +75,15 @@ class Controlled(nn.Module):
     def forward(
         self, x: Tensor, time: Tensor, label: Tensor | None = None, **conditions: Tensor
     ) -> Tensor:
-        features = self.control_in(_stacked([conditions.pop(name) for name in self.names], x))
+        features = self.control_in(_pop_as_channels(conditions, self.names, x))
         resized = cache(partial(interpolate, features, mode="bilinear"))
 
-        def add(mixture: nn.Module, layer: nn.Module, inputs: object, out: Tensor) -> Any:
-            return out + mixture(resized(out.shape[2:]))
+        def add(projection: nn.Module, layer: nn.Module, inputs: object, out: Tensor) -> Any:
+            return out + projection(resized(out.shape[2:]))
 
         with ExitStack() as hooks:
-            for layer, mixture in zip(self._convolutions(), self.control_out, strict=True):
-                hooks.enter_context(layer.register_forward_hook(partial(add, mixture)))
+            for layer, projection in zip(self._convolutions(), self.control_out, strict=True):
+                hooks.enter_context(layer.register_forward_hook(partial(add, projection)))
             out: Tensor = self.locked_copy(x, time, label, **conditions)
         return out
 
@@ -90,7 +92,7 @@ class Controlled(nn.Module):
 
 
 def added_channels(conditions: Mapping[str, Tensor], item: Sequence[int]) -> int:
-    """How many channels conditions like these add to an item of this shape."""
+    """The number of channels that these conditions add to an item of the shape `item`."""
     for name, rows in conditions.items():
         if not (rows.is_floating_point() or rows.dtype is torch.bool):
             raise ValueError(
@@ -100,23 +102,35 @@ def added_channels(conditions: Mapping[str, Tensor], item: Sequence[int]) -> int
     return sum(1 + _channels_for(rows.shape[1:], item) for rows in conditions.values())
 
 
-def _stacked(conditions: Sequence[Tensor], x: Tensor) -> Tensor:
-    """One more channel says whether each is there, or a dropped one would pass for a small one."""
-    given = [rows.to(x.dtype) for rows in conditions]
-    present = [rows.reshape(len(x), -1).any(dim=1).to(x.dtype) for rows in given]
-    return torch.cat([_as_channels(rows, x) for rows in given + present], dim=1)
+def _pop_as_channels(conditions: dict[str, Tensor], names: Sequence[str], x: Tensor) -> Tensor:
+    """Take the named conditions and their masks out of `conditions`, as channels shaped like `x`.
+
+    Each mask gets a channel too, so that the network can tell a dropped condition from a zero.
+    """
+    values, masks = [], []
+    for name in names:
+        rows = conditions.pop(name).to(x.dtype)
+        mask = conditions.pop(mask_name(name), None)
+        if mask is None:  # without a mask, a row of zeros counts as dropped
+            mask = rows.reshape(len(x), -1).any(dim=1)
+        values.append(rows)
+        masks.append(mask.to(x.dtype))
+    return torch.cat([_as_channels(rows, x) for rows in values + masks], dim=1)
 
 
 def _channels_for(condition: Sequence[int], item: Sequence[int]) -> int:
-    if len(condition) == len(item):
+    """The number of channels for one row of a condition, given its shape and the item's."""
+    if len(condition) == len(item):  # a map with channels of its own
         return condition[0]
-    return 1 if tuple(condition) == tuple(item[1:]) else math.prod(condition)
+    if tuple(condition) == tuple(item[1:]):  # a map without a channel axis
+        return 1
+    return math.prod(condition)
 
 
 def _as_channels(condition: Tensor, x: Tensor) -> Tensor:
-    """A map is resized to the item. Any other number fills a channel of its own."""
+    """A map is resized to the item's size. Any other number fills a channel of its own."""
     channels = _channels_for(condition.shape[1:], x.shape[1:])
-    if condition.ndim == x.ndim > 2:
+    if condition.ndim == x.ndim and x.ndim > 2:
         resized: Tensor = interpolate(condition, x.shape[2:])
         return resized
     values = condition.reshape(len(x), channels, -1)

@@ -1,4 +1,7 @@
-"""What is learned. Each objective is a short file, and the trainer knows none of them."""
+"""What is learned. Each objective is one file, and the trainer knows none of them by name.
+
+Read `objective.py` first, which says what an objective is, and then `diffusion.py`.
+"""
 
 from gentools.objectives.diffusion import Diffusion
 from gentools.objectives.objective import Objective

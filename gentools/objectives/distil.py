@@ -1,97 +1,190 @@
-"""Distribution matching (Yin et al. 2024, arXiv 2311.18828): a teacher's samples in one call.
+"""Distribution matching distillation (Yin et al. 2024, arXiv 2311.18828).
 
-The student may make of each noise what it likes, so long as its samples have the teacher's
-distribution. The gradient of that KL divergence is a difference of two denoisers: the teacher, and
-a critic that keeps learning to denoise the student's samples.
+A student learns to turn noise into a sample with one call of its network. It need not copy what
+the teacher makes of each noise. Only the distribution of its samples must match the teacher's.
+
+The loss is the KL divergence between the two distributions, after noise is added to both. Its
+gradient is the difference between two denoisers: the teacher, which denoises real data, and a
+critic, which keeps learning to denoise the student's samples.
 """
 
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from gentools.diffusion import Clipped, Guided, NetworkDenoiser, Schedule
-from gentools.diffusion.conditions import Condition
+from gentools._options import Option
+from gentools.diffusion import Clipped, Guided, NetworkDenoiser
+from gentools.diffusion.conditions import Condition, guidance_scale
 from gentools.diffusion.schedules import per_item
-from gentools.diffusion.targets import TargetRule
-from gentools.objectives.diffusion import Diffusion
-from gentools.objectives.objective import Batch
+from gentools.objectives.diffusion import (
+    ClipX0,
+    Diffusion,
+    ScheduleChoice,
+    TargetChoice,
+    TimeShift,
+    Timesteps,
+)
+from gentools.objectives.objective import Batch, Recipe, Request
+from gentools.objectives.sampling import Sampling
 
-NOISIEST = 2.5  # sigma / alpha, as in Zhou et al. 2024, arXiv 2404.04057
-V_CAP = 50
+MAX_NOISE_RATIO = 2.5  # sigma / alpha, as in Zhou et al. 2024, arXiv 2404.04057
+CRITIC_V_CAP = 50  # the critic's error in x0 is weighted by 1 + SNR, up to this cap
+TEACHER_GUIDANCE = 1.3
+LR_DIVISOR = 12  # a student that learns faster than its critic collapses to one picture
+
+TeacherGuidance = Annotated[float, Option("the teacher's guidance scale, which the student learns")]
 
 
 class Student(NetworkDenoiser):
-    """Told of pure noise, a denoiser ignores its input. So this one is told of less."""
+    """A denoiser whose output depends on its input even when that is pure noise.
+
+    At t = T an ordinary denoiser ignores its input, and predicts the mean of the data. So the
+    student's network is conditioned on a smaller t, at which sigma / alpha is `MAX_NOISE_RATIO`.
+    """
 
     @cached_property
-    def _noisiest(self) -> Tensor:
+    def _max_time(self) -> Tensor:
         with torch.device("cpu"):
-            return self.schedule.time_at_ratio(torch.tensor([NOISIEST]).double())[0]
+            return self.schedule.time_at_ratio(torch.tensor([MAX_NOISE_RATIO]).double())[0]
 
     def __call__(self, x: Tensor, t: Tensor, label: Condition = None) -> tuple[Tensor, Tensor]:
-        told = t.minimum(self._noisiest)
+        """Predict `(x0, eps)`, as if the time were no later than the limit."""
+        limited_t = t.minimum(self._max_time)
         alpha, sigma = self._alpha_sigma(x, t)
-        resized = x * torch.hypot(*self._alpha_sigma(x, told)) / torch.hypot(alpha, sigma)
-        x0, _ = super().__call__(resized, told, label)
+        # Give x the standard deviation that the network expects at the smaller time.
+        rescaled = x * torch.hypot(*self._alpha_sigma(x, limited_t)) / torch.hypot(alpha, sigma)
+        x0, _ = super().__call__(rescaled, limited_t, label)
         return x0, (x - alpha * x0) / sigma
 
 
 class Distil(Diffusion):
-    """The student is `network`. It, the `teacher` and the `critic` all start from `init`."""
+    """Trains `network` as the student. It, `teacher` and `critic` start from the same weights."""
 
     def __init__(
         self,
         network: nn.Module,
-        schedule: str | Schedule = "cosine",
-        target: str | TargetRule = "v",
+        schedule: ScheduleChoice = "cosine",
+        target: TargetChoice = "v",
         *,
-        timesteps: int = 1000,
-        time_shift: float = 0.0,
-        clip_x0: bool = False,
-        teacher_guidance: float = 1.0,
+        timesteps: Timesteps = 1000,
+        time_shift: TimeShift = 0.0,
+        clip_x0: ClipX0 = False,
+        teacher_guidance: TeacherGuidance = 1.0,
     ) -> None:
         super().__init__(
             network, schedule, target, timesteps=timesteps, time_shift=time_shift, label_dropout=0
         )
-        self.teacher, self.critic = deepcopy(network).requires_grad_(False), deepcopy(network)
         schedule = self.denoiser.schedule
+        self.teacher = deepcopy(network).requires_grad_(False)
+        self.critic = deepcopy(network)
+
         self.denoiser = Student(network, schedule, target, clip_x0=clip_x0)
-        self.real = NetworkDenoiser(self.teacher, schedule, target, clip_x0=clip_x0)
-        self.fake = NetworkDenoiser(self.critic, schedule, target, clip_x0=clip_x0)
-        guided = Guided(self.real, teacher_guidance)
-        self.guided = Clipped(guided) if clip_x0 else guided
+        self.teacher_denoiser = NetworkDenoiser(self.teacher, schedule, target, clip_x0=clip_x0)
+        self.critic_denoiser = NetworkDenoiser(self.critic, schedule, target, clip_x0=clip_x0)
+        guided = Guided(self.teacher_denoiser, teacher_guidance)
+        self.guided_teacher = Clipped(guided) if clip_x0 else guided
 
     def draw(self, batch: Batch) -> Batch:
-        """Of the data it uses only the shape and the conditions."""
+        """Also add the student's input, `noise`. Only the data's shape and conditions are used."""
         return super().draw(batch) | {"noise": torch.randn_like(batch["x"])}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:  # type: ignore[override]
-        schedule, t, condition = self.denoiser.schedule, batch["t"], batch["condition"] or None
-        start = schedule.grid(1)[0]
-        noise = torch.hypot(*schedule.alpha_sigma(start)).item() * batch["noise"]
-        made, _ = self.denoiser(noise, start, condition)
-        x = schedule.add_noise(x0 := made.detach(), batch["eps"], t)
-        fake, _ = self.fake(x, t, condition)
-        with torch.no_grad():
-            real, _ = self.guided(x, t, condition)
-            scale = per_item((x0 - real).abs().flatten(1).mean(dim=1), x) + 1e-3
-            goal = x0 + (real - fake) / scale  # their equations 7 and 8
+        """The student's loss and the critic's loss. Each trains only its own network."""
+        schedule = self.denoiser.schedule
+        t, condition = batch["t"], batch["condition"] or None
 
+        # 1. The student generates a sample in one call, starting from the largest time.
+        t_max = schedule.grid(1)[0]
+        noise = torch.hypot(*schedule.alpha_sigma(t_max)).item() * batch["noise"]
+        generated, _ = self.denoiser(noise, t_max, condition)
+
+        # 2. Fresh noise is added to it, and the critic and the teacher both denoise the result.
+        x0 = generated.detach()
+        x = schedule.add_noise(x0, batch["eps"], t)
+        critic_x0, _ = self.critic_denoiser(x, t, condition)
+        with torch.no_grad():
+            teacher_x0, _ = self.guided_teacher(x, t, condition)
+
+            # 3. The sample should move from the critic's prediction toward the teacher's. A squared
+            # error to this fixed target has the gradient of the paper's equations 7 and 8.
+            normaliser = per_item((x0 - teacher_x0).abs().flatten(1).mean(dim=1), x) + 1e-3
+            target = x0 + (teacher_x0 - critic_x0) / normaliser
+        student_error = (generated - target) ** 2 / 2
+
+        # 4. The critic has an ordinary denoising loss, with the student's samples as its data.
         alpha, sigma = schedule.alpha_sigma(t)
-        weight = per_item((1 + (alpha / sigma) ** 2).clamp(max=V_CAP), x)
-        errors = {"student": (made - goal) ** 2 / 2, "critic": weight * (fake - x0) ** 2}
-        return {name: error.flatten(1).mean(dim=1) for name, error in errors.items()}
+        weight = per_item((1 + (alpha / sigma) ** 2).clamp(max=CRITIC_V_CAP), x)
+        critic_error = weight * (critic_x0 - x0) ** 2
+
+        return {
+            "student": student_error.flatten(1).mean(dim=1),
+            "critic": critic_error.flatten(1).mean(dim=1),
+        }
 
     def train(self, mode: bool = True) -> Self:
-        """Dropout is for the critic alone: the others must act as they do in sampling."""
-        self.training = self.critic.train(mode).training
+        """Only the critic uses dropout. The other two must behave as they do in sampling."""
+        self.training = mode
+        self.critic.train(mode)
         self.network.eval()
         self.teacher.eval()
         return self
 
     def compile(self, **options: Any) -> None:
-        for each in self.denoiser, self.real, self.fake:
+        """Compile the three networks, but not the schedule."""
+        for each in self.denoiser, self.teacher_denoiser, self.critic_denoiser:
             each.network = torch.compile(each.network, **options)  # type: ignore[assignment]
+
+    freezes_base = True
+    exportable = False
+
+    @classmethod
+    def adjust_recipe(cls, recipe: Recipe, request: Request) -> Recipe:
+        """Use the teacher's recipe with a lower learning rate, and guide the teacher if it can."""
+        adjusted = super().adjust_recipe(recipe, request)
+        adjusted["lr"] = recipe["lr"] / LR_DIVISOR
+        teacher = request.base_settings
+        if teacher:
+            adjusted["conditional"] = teacher["conditional"]
+        if _can_be_guided(teacher) and request.data.kind != "points":
+            adjusted.setdefault("teacher_guidance", TEACHER_GUIDANCE)
+        return adjusted
+
+    @classmethod
+    def check(cls, settings: Mapping[str, Any], request: Request) -> None:
+        """Require a teacher that is a diffusion model of items like the data's."""
+        super().check(settings, request)
+        if settings["init"] is None:
+            raise ValueError(
+                "distil needs a trained diffusion model to learn from; name it as init"
+            )
+        teacher = request.base_settings
+        if not teacher:  # a file of weights says nothing more about itself
+            return
+        if teacher["objective"] not in ("diffusion", "distil"):
+            raise ValueError("only a diffusion model can be distilled, and init is not one")
+        if request.base_shape != request.data.shape:
+            raise ValueError(
+                f"the teacher generates the shape {request.base_shape}, "
+                f"but the data has {request.data.shape}"
+            )
+        guidance_scale(settings.get("teacher_guidance"), 1, possible=_can_be_guided(teacher))
+
+    @classmethod
+    def default_sampling(cls, settings: Mapping[str, Any], request: Request) -> Sampling:
+        """One call, with no guidance. Further steps would add fresh noise and call it again."""
+        one_call = {"sampler": "renoise", "steps": 1, "eta": 0, "guidance": 1, "interval": (0, 1)}
+        return super().default_sampling(settings, request).model_copy(update=one_call)
+
+
+def _can_be_guided(teacher: Mapping[str, Any]) -> bool:
+    """Whether the settings are those of a model that was trained for guidance.
+
+    A student's run holds its own teacher, so a run that continues it can use the same guidance.
+    """
+    if "label_dropout" not in teacher:
+        return bool(teacher.get("teacher_guidance", 1) != 1)
+    return bool(teacher["conditional"] and teacher["label_dropout"] > 0)

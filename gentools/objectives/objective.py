@@ -1,94 +1,118 @@
-"""An objective: a module that turns a batch into one loss for each item."""
+"""The base class of all objectives, and the arguments that several of them share."""
 
-import re
 from collections.abc import Callable, Mapping
-from numbers import Number
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
 
-import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from gentools._devices import send
+from gentools._options import Option, Requirement
+from gentools.data.dataset import Dataset, Kind
 from gentools.diffusion.conditions import drop_at_random
+from gentools.objectives.sampling import Sampling
 
 Batch = dict[str, Any]
-Noise = Callable[[Tensor], Tensor]  # such as torch.randn_like
-# A run logs these itself.
-RESERVED = ("step", "loss", "lr", "images", "seconds", "validation", "skipped")
+Noise = Callable[[Tensor], Tensor]  # a function like torch.randn_like
+Recipe = dict[str, Any]  # the settings that a run gets unless the user chooses others
+
+LabelDropout = Annotated[
+    float,
+    Field(ge=0, lt=1),
+    Option(
+        "the probability that an item's conditions are dropped; guidance needs more than 0",
+        needs=Requirement(
+            "labels or other conditions",
+            lambda settings: settings.conditional or settings.control or not settings.label_dropout,
+        ),
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a user asks of a new run. An objective works out its defaults from this.
+
+    The base is the trained model that the run starts from, which the user names as `init`. The
+    three fields about it are empty if there is none, or if it is only a file of weights.
+    """
+
+    data: Dataset
+    chosen: Mapping[str, Any]  # the settings that the user gave
+    base_settings: Mapping[str, Any] = field(default_factory=dict)
+    base_shape: tuple[int, ...] | None = None
+    base_sampling: Sampling | None = None
 
 
 class Objective(nn.Module):
-    """Subclass it, give it your networks, and write `forward`.
+    """A module that turns a batch into one loss for each item.
 
-    A batch holds the items as `batch["x"]`, any classes as `batch["label"]`, and each further
-    condition under its name. To draw samples too, add `sample(self, n)`, which returns `n` items.
-    It is also given any of these that it names: `shape`, `label`, a condition, and `noise`, a
-    `randn_like` that keeps a stream for each sample.
+    Subclass it, give it your networks, and write `forward`. A batch is a dictionary: the items
+    are `batch["x"]`, any classes are `batch["label"]`, and each other condition has its own name.
+
+    To generate too, add a method `sample(self, n)` that returns `n` items. It is also given each
+    of these arguments that it names:
+
+    - `shape`, the shape of one item,
+    - `label`, or any other condition by its name,
+    - `noise`, a function like `torch.randn_like` with a random stream for each sample.
+
+    Everything below `forward` is optional. It lets an objective set up its own runs.
     """
 
-    default_model: ClassVar[str | None] = None  # if the data's usual network will not do
-    advice: ClassVar[str] = ""  # for when its first call fails
-
     def draw(self, batch: Batch) -> Batch:
-        """Add every random number that `forward` needs, with a row for each item.
+        """Return the batch with every random number that `forward` needs, one row for each item.
 
-        This sees the whole batch, and `forward` only a part. So an item gets the same noise
-        however the batch is cut up between processes and passes.
+        This method sees the whole batch, and `forward` may see only a part of it. So an item gets
+        the same noise however the batch is split between processes or accumulation passes.
         """
         return batch
 
     def forward(self, batch: Batch) -> Tensor | Mapping[str, Tensor]:
-        """One loss for each item, (n,). Or several, by name, which are summed and logged."""
+        """Return one loss for each item, shape (n,).
+
+        It may also return several such losses by name. They are summed, and each is logged.
+        """
         raise NotImplementedError("an objective needs a forward(self, batch)")
 
+    # The kinds of data that it accepts, each with the network that it uses by default.
+    default_models: ClassVar[Mapping[Kind, str]] = {
+        "pictures": "quick-small",
+        "signals": "unet-small",
+        "latents": "unet-small",
+        "points": "mlp",
+        "sequences": "sequence-small",
+    }
+    # The default network for data with captions, or None if it cannot use captions.
+    caption_model: ClassVar[str | None] = "dit-small"
+    # Tuned settings for the networks that were made for this objective.
+    recipes: ClassVar[Mapping[str, Recipe]] = {}
+    # Whether data that is far from zero mean and unit variance is standardised by default.
+    standardises: ClassVar[bool] = False
+    # Whether it keeps a frozen copy of the base, whose outputs must not change their meaning.
+    freezes_base: ClassVar[bool] = False
+    # A sentence that is added to the error if the first call of `forward` fails.
+    advice: ClassVar[str] = ""
 
-def labels_only(batch: Batch, dropout: float) -> Batch:
-    """The batch with some labels dropped, for an objective that takes no other condition."""
+    @classmethod
+    def adjust_recipe(cls, recipe: Recipe, request: Request) -> Recipe:
+        """Return the network's recipe, adapted to this request. The user's choices still win."""
+        return recipe
+
+    @classmethod
+    def check(cls, settings: Mapping[str, Any], request: Request) -> None:
+        """Raise a `ValueError` if a new run cannot work with these settings and this data."""
+
+    @classmethod
+    def default_sampling(cls, settings: Mapping[str, Any], request: Request) -> Sampling | None:
+        """The defaults that a new run stores, and later passes to `sample` as `defaults`."""
+        return None
+
+
+def drop_labels(batch: Batch, rate: float) -> Batch:
+    """Drop labels at random. This is for objectives that take no condition but the label."""
     conditions = {name: rows for name, rows in batch.items() if name != "x"}
-    if others := conditions.keys() - {"label"}:
+    others = conditions.keys() - {"label"}
+    if others:
         raise ValueError(f"this objective takes labels, but not the condition {min(others)!r}")
-    return batch | drop_at_random(conditions, len(batch["x"]), dropout)
-
-
-@torch.no_grad()
-def draw(objective: Objective, batch: Batch) -> Batch:
-    """`objective.draw`, with new tensors made on the batch's device."""
-    with batch["x"].device:
-        drawn = objective.draw(dict(batch))
-    if not isinstance(drawn, Mapping):
-        raise ValueError("draw must return the batch, as in: return batch | {'eps': eps}")
-    return drawn
-
-
-def take(batch: Batch, part: slice, n: int, device: torch.device) -> Batch:
-    """Some rows of a batch of `n`, on the device. Doubles, such as times, stay where they are."""
-
-    def rows_of(name: str, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: rows_of(key, each) for key, each in value.items()}
-        if value is None or isinstance(value, Number) or getattr(value, "ndim", None) == 0:
-            return value
-        if len(value) != n:
-            raise ValueError(f"batch[{name!r}] has {len(value)} rows, and needs one for each item")
-        moves = isinstance(value, Tensor) and value.dtype != torch.float64
-        return send(value[part], device) if moves else value[part]
-
-    return {name: rows_of(name, value) for name, value in batch.items()}
-
-
-def loss_terms(losses: Tensor | Mapping[str, Tensor], part: slice) -> dict[str, Tensor]:
-    """What `forward` returned for this part of a batch, by name. A lone loss is named "loss"."""
-    terms = dict(losses) if isinstance(losses, Mapping) and losses else {"loss": losses}
-    for name, term in terms.items():
-        if not isinstance(term, Tensor) or term.shape != (part.stop - part.start,):
-            found = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else repr(term)
-            raise ValueError(
-                f"forward must return one loss for each item, shape (n,), and {name!r} is {found}."
-                "\nKeep the batch's axis, as in error.flatten(1).mean(dim=1)."
-            )
-        if [*terms] != ["loss"] and (name in RESERVED or not re.fullmatch(r"[^\W_].*", name)):
-            raise ValueError(
-                f"a term of the loss cannot be called {name!r}. Terms are summed for you, and "
-                f"their names begin with a letter or digit and are none of {', '.join(RESERVED)}."
-            )
-    return {name: term.float() for name, term in terms.items()}  # type: ignore[union-attr]
+    return batch | drop_at_random(conditions, len(batch["x"]), rate)

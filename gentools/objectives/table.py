@@ -1,11 +1,6 @@
-"""The objectives that have names, and what the trainer hands to an objective that it makes."""
+"""The objectives that have names. To add one, write its file and add a row here."""
 
-from inspect import getfullargspec
-from typing import Any
-
-from torch import nn
-
-from gentools._arguments import choose, wanted_by
+from gentools.data.dataset import Kind
 from gentools.objectives.autoencoder import Autoencoding
 from gentools.objectives.diffusion import Diffusion
 from gentools.objectives.distil import Distil
@@ -24,12 +19,9 @@ OBJECTIVES: dict[str, type[Objective]] = {
 }
 
 
-def arguments_for(objective: Any) -> set[str]:
-    """Its `network`, if it names one. A named objective, or a subclass, also gets its settings."""
-    if isinstance(objective, nn.Module):
-        return set()
-    make = choose("objective", objective, OBJECTIVES) if isinstance(objective, str) else objective
-    kind = getattr(make, "func", make)  # inside a `partial`
-    bases = [base for base in OBJECTIVES.values() if base in getattr(kind, "__mro__", ())]
-    offered = {"network"}.union(*map(wanted_by, bases)) - {*getattr(make, "keywords", ())}
-    return offered if bases and getfullargspec(kind).varkw else offered & wanted_by(make)
+def default_objective(model: str | None, kind: Kind) -> str:
+    """The objective that the network `model` was made for, or else the usual one for this data."""
+    for name, objective in OBJECTIVES.items():
+        if model in objective.recipes:
+            return name
+    return "masked" if kind == "sequences" else "diffusion"

@@ -1,4 +1,4 @@
-"""Checkpoints, named `step-NUMBER-CHECKSUM.pt` so that a damaged one gives itself away."""
+"""Checkpoints, named `step-NUMBER-CHECKSUM.pt` so that damage can be detected."""
 
 import hashlib
 import io
@@ -20,12 +20,17 @@ def _checksum(content: bytes) -> str:
 
 
 def _newest_first(folder: Path) -> list[tuple[int, str, Path]]:
-    names = ((NAME.fullmatch(path.name), path) for path in folder.glob("*.pt"))
-    return sorted(((int(name[1]), name[2], path) for name, path in names if name), reverse=True)
+    """The step, the checksum and the path of each checkpoint."""
+    found = []
+    for path in folder.glob("*.pt"):
+        match = NAME.fullmatch(path.name)
+        if match:
+            found.append((int(match[1]), match[2], path))
+    return sorted(found, reverse=True)
 
 
-def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -> None:
-    """Write a checkpoint, then remove all but it and the one of step `keep`."""
+def save_checkpoint(folder: Path, step: int, state: dict[str, Any], also_keep: int) -> None:
+    """Write a checkpoint, then remove all others but the one of step `also_keep`."""
     buffer = io.BytesIO()
     torch.save(state, buffer)
     content = buffer.getvalue()
@@ -33,8 +38,9 @@ def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -
     atomic_write(newest, content)
 
     for number, _, path in _newest_first(folder):
-        if path != newest and number != keep:
-            with suppress(PermissionError):  # Windows keeps an open file; the next save tries again
+        if path != newest and number != also_keep:
+            # Windows cannot delete a file that is open. The next save tries again.
+            with suppress(PermissionError):
                 path.unlink()
 
 

@@ -9,27 +9,28 @@ from torch import nn
 
 from gentools.runs.checkpoints import load_checkpoint
 from gentools.runs.history import Step, read_history
-
-FORMAT = 6  # earlier ones have fewer settings, and their defaults are what those runs did
+from gentools.runs.migration import FORMAT, migrate_checkpoint, migrate_config
 
 
 class Run:
-    """Making a `Run` touches nothing."""
+    """The paths of a run's files, and methods that read them. Creating a `Run` writes nothing."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
         self.config = self.folder / "config.json"
         self.metrics = self.folder / "metrics.csv"
         self.scores = self.folder / "scores.csv"
+        self.log = self.folder / "log.txt"
         self.checkpoints = self.folder / "checkpoints"
 
     def is_new(self) -> bool:
-        """Whether the folder is absent, or holds nothing but hidden files."""
+        """Whether the folder does not exist, or holds only hidden files."""
         if not self.folder.is_dir():
             return not self.folder.exists()
         return all(path.name.startswith(".") for path in self.folder.iterdir())
 
     def read_config(self) -> dict[str, Any]:
+        """The contents of `config.json`, in today's format."""
         if not self.config.is_file():
             why = "it has no config.json" if self.folder.is_dir() else "there is no such folder"
             raise ValueError(f"{self.folder} is not a gentools run: {why}")
@@ -37,29 +38,34 @@ class Run:
             stored = json.loads(self.config.read_bytes())
         except ValueError as error:
             raise ValueError(f"{self.config} is damaged: {error}") from None
+
         version = stored.get("format") if isinstance(stored, dict) else None
         if not isinstance(version, int):
             raise ValueError(f"{self.folder} is not a gentools run: its config.json has no format")
         if version > FORMAT:
             raise ValueError(f"{self.folder} is a run of format {version}; upgrade gentools")
-        return dict(stored)
+        try:
+            return migrate_config(stored)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"{self.config} is damaged: {error!r}") from None
 
     def read_checkpoint(self) -> tuple[dict[str, Any], list[Step]]:
-        """The state to resume from and the steps that led to it. Both are empty before a save."""
-        state = load_checkpoint(self.checkpoints)
-        if state is None and any(self.folder.glob("*.safetensors")):
-            raise ValueError(
-                f"{self.folder} has weights but no whole checkpoint to resume from.\n"
-                "You can still sample from it; to train, use a new folder."
-            )
-        if state is None:
+        """The state to resume from, and the steps that led to it. Both are empty before a save."""
+        stored = load_checkpoint(self.checkpoints)
+        if stored is None:
+            if any(self.folder.glob("*.safetensors")):
+                raise ValueError(
+                    f"{self.folder} has weights but no whole checkpoint to resume from.\n"
+                    "You can still sample from it; to train, use a new folder."
+                )
             return {}, []
-        if "history" in state:  # formats 1 and 2
-            rows = state["history"].tolist()
-            return state, [Step(int(n), loss, lr, int(seen), s) for n, loss, lr, seen, s in rows]
-        return state, read_history(self.metrics, Step.from_row(state["step"]))
+        checkpoint, rows = migrate_checkpoint(stored)
+        if rows:
+            return checkpoint, [Step.from_row(row) for row in rows]
+        return checkpoint, read_history(self.metrics, Step.from_row(checkpoint["step"]))
 
     def read_weights(self, name: str, network: nn.Module) -> None:
+        """Load the file `NAME.safetensors` into the network."""
         path = self.folder / f"{name}.safetensors"
         if not path.is_file():
             raise ValueError(f"{self.folder} has no {path.name} yet; train it further first")

@@ -1,4 +1,4 @@
-"""Ctrl-C, Jupyter's stop button and SIGTERM: none may cut a step or a save in half."""
+"""Ctrl-C, Jupyter's stop button and SIGTERM: none may stop a step or a save half way."""
 
 import os
 import signal
@@ -7,29 +7,31 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-def _hears_signals() -> bool:
+def _can_handle_signals() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back an interrupt until the block ends, so that no state is left half changed."""
-    held: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if _hears_signals() else ()
-    handlers = {n: signal.signal(n, lambda number, frame: held.append(number)) for n in numbers}
+    """Delay any interrupt until the block ends, so that no state is left half changed."""
+    received: set[int] = set()
+    handlers = {}
+    if _can_handle_signals():
+        for number in signal.SIGINT, signal.SIGTERM:
+            handlers[number] = signal.signal(number, lambda number, frame: received.add(number))
     try:
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler or signal.SIG_DFL)
-        for signalled in sorted(set(held), reverse=True):
-            signal.raise_signal(signalled)
+        for delayed in sorted(received, reverse=True):  # SIGTERM first, if both came
+            signal.raise_signal(delayed)
 
 
 @contextmanager
 def before_termination(save: Callable[[], None]) -> Iterator[None]:
     """Inside the block, SIGTERM first calls `save`, and then does what it would have done."""
-    if not _hears_signals():
+    if not _can_handle_signals():
         yield
         return
     owner: int | None = os.getpid()  # a forked child inherits the handler, and must not save
@@ -47,5 +49,5 @@ def before_termination(save: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         owner = None
-        if _hears_signals() and signal.getsignal(signal.SIGTERM) is handle:
+        if _can_handle_signals() and signal.getsignal(signal.SIGTERM) is handle:
             signal.signal(signal.SIGTERM, before)

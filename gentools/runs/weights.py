@@ -1,11 +1,11 @@
-"""For fine-tuning: load weights that other code has saved, and hold parts of them still."""
+"""For fine-tuning: load weights that other code has saved, and freeze parts of a network."""
 
 import pickle
 import re
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -13,10 +13,12 @@ from torch import Tensor, nn
 
 from gentools.models.lora import is_lora, merged
 
-# The weights that a LoRA or a control branch adds, and what it puts in the names of the others.
+# Matches the names of the weights that a LoRA or a control branch adds.
 ADAPTER = re.compile(r"\b(lora_[AB]|control_in|control_out)\.")
+# Matches what such an adapter inserts into the names of the base's weights.
 ADAPTED = re.compile(r"\b(base_layer|locked_copy)\.")
-NESTS = ("ema_model_state_dict", "model_state_dict", "state_dict")  # the first one found is used
+# Where other programs put the weights in a file. The first one that is found is used.
+USUAL_KEYS = ("ema_model_state_dict", "model_state_dict", "state_dict")
 
 
 class Mismatch(NamedTuple):
@@ -27,11 +29,11 @@ class Mismatch(NamedTuple):
     misshapen: list[str]  # both have them, in different shapes
 
     def __str__(self) -> str:
-        reports = [
-            f"{len(keys)} {kind} ({', '.join(keys[:3])}{', ...' * (len(keys) > 3)})"
-            for kind, keys in self._asdict().items()
-            if keys
-        ]
+        reports = []
+        for kind, keys in self._asdict().items():
+            if keys:
+                examples = keys if len(keys) <= 3 else [*keys[:3], "..."]
+                reports.append(f"{len(keys)} {kind} ({', '.join(examples)})")
         return "; ".join(reports) or "every key matches"
 
 
@@ -40,70 +42,91 @@ def load_weights(
 ) -> Mismatch:
     """Load a `.safetensors` file, or one from `torch.save`. No code in the file is ever run.
 
-    The weights may be nested under `key`, by default one of `NESTS`. Unless every key matches,
+    The weights may be nested under `key`, by default one of `USUAL_KEYS`. Unless every key matches,
     nothing is loaded. With `strict=False`, those that match are.
     """
     path = Path(path).expanduser()
-    return load_tensors(network, tensors_in(path, key), path, strict=strict)
+    return load_tensors(network, read_tensors(path, key), path, strict=strict)
 
 
 def load_tensors(
-    network: nn.Module, theirs: Mapping[str, Tensor], path: str | Path, *, strict: bool
+    network: nn.Module, weights: Mapping[str, Tensor], source: str | Path, *, strict: bool
 ) -> Mismatch:
-    ours = network.state_dict()
-    theirs = _renamed(theirs if any(map(is_lora, ours)) else merged(theirs), ours)
-    fitting = {n: t for n, t in theirs.items() if n in ours and t.shape == ours[n].shape}
+    """Load weights by name, as `load_weights` does. `source` stands for them in error messages."""
+    expected = network.state_dict()
+    if not any(map(is_lora, expected)):
+        weights = merged(weights)
+    weights = _renamed(weights, expected)
+    matching = {
+        name: weight
+        for name, weight in weights.items()
+        if name in expected and weight.shape == expected[name].shape
+    }
     mismatch = Mismatch(
-        missing=[name for name in ours if name not in theirs and not ADAPTER.search(name)],
-        unexpected=[name for name in theirs if name not in ours],
-        misshapen=[name for name in ours if name in theirs and name not in fitting],
+        missing=[name for name in expected if name not in weights and not ADAPTER.search(name)],
+        unexpected=[name for name in weights if name not in expected],
+        misshapen=[name for name in expected if name in weights and name not in matching],
     )
-    if not fitting:
-        raise ValueError(f"nothing in {path} fits this network: {mismatch}")
+    if not matching:
+        raise ValueError(f"nothing in {source} fits this network: {mismatch}")
     if strict and any(mismatch):
         raise ValueError(
-            f"{path} does not fit this network: {mismatch}.\n"
+            f"{source} does not fit this network: {mismatch}.\n"
             "To load only the keys that match, turn strict off."
         )
-    if broken := [name for name, tensor in fitting.items() if tensor.isnan().any()]:
-        raise ValueError(f"{path} has NaN in {broken[0]}; use an earlier checkpoint")
-    network.load_state_dict(fitting, strict=False)
+    for name, weight in matching.items():
+        if weight.isnan().any():
+            raise ValueError(f"{source} has NaN in {name}; use an earlier checkpoint")
+    network.load_state_dict(matching, strict=False)
     return mismatch
 
 
-def _renamed(theirs: Mapping[str, Tensor], ours: Collection[str]) -> dict[str, Tensor]:
-    """Under our names. A layer that we have adapted takes their plain one, if that is all."""
-    plain = {ADAPTED.sub("", _unwrapped(name)): name for name in ours}
-    names = plain | {_unwrapped(name): name for name in ours}
-    return {names.get(_unwrapped(name), name): tensor for name, tensor in theirs.items()}
+def _renamed(weights: Mapping[str, Tensor], expected: Collection[str]) -> dict[str, Tensor]:
+    """The weights under the `expected` names. A plain layer also fits one inside an adapter."""
+    names = {ADAPTED.sub("", _unwrapped(name)): name for name in expected}
+    names |= {_unwrapped(name): name for name in expected}
+    return {names.get(_unwrapped(name), name): weight for name, weight in weights.items()}
 
 
 def _unwrapped(name: str) -> str:
-    """DDP puts `module.` before every key, and `torch.compile` adds `_orig_mod.`."""
+    """The name without the `module.` that DDP adds, and the `_orig_mod.` of `torch.compile`."""
     return re.sub(r"^(module\.)+", "", name.replace("_orig_mod.", ""))
 
 
-def tensors_in(path: Path, key: str | None = None) -> dict[str, Tensor]:
-    found = _read(path)
-    if not isinstance(found, Mapping):
-        raise ValueError(f"{path} holds a {type(found).__name__}, not a state_dict")
-    if key is None and {"network", "ema", "optimiser"} <= found.keys():  # a checkpoint of our own
-        found = found["ema"]["weights"]
-    names = ", ".join(map(str, list(found)[:8]))
-    for nest in NESTS if key is None else (key,):
-        if isinstance(found.get(nest), Mapping):
-            found = found[nest]
-            break
-        if flat := {n: t for n, t in found.items() if str(n).startswith(f"{nest}.")}:
-            found = {n.removeprefix(f"{nest}."): t for n, t in flat.items()}  # as safetensors must
-            break
+def read_tensors(path: Path, key: str | None = None) -> dict[str, Tensor]:
+    """The named tensors in a file: those under `key`, under one of `USUAL_KEYS`, or at its top."""
+    content = _read(path)
+    if not isinstance(content, Mapping):
+        raise ValueError(f"{path} holds a {type(content).__name__}, not a state_dict")
+    top_keys = ", ".join(map(str, list(content)[:8]))
+
+    if key is not None:
+        found = _under(key, content)
+        if not found:
+            raise ValueError(f"{path} has no weights under {key!r}; it has {top_keys}")
+    elif {"network", "ema", "optimiser"} <= content.keys():  # one of our own checkpoints
+        found = content["ema"]["weights"]
     else:
-        if key is not None:
-            raise ValueError(f"{path} has no weights under {key!r}; it has {names}")
+        found = next(filter(None, (_under(usual, content) for usual in USUAL_KEYS)), content)
+
     tensors = {str(name): value for name, value in found.items() if isinstance(value, Tensor)}
     if not tensors:
-        raise ValueError(f"{path} has no weights at its top or under {NESTS}; it has {names}")
+        raise ValueError(
+            f"{path} has no weights at its top or under {USUAL_KEYS}; it has {top_keys}"
+        )
     return tensors
+
+
+def _under(key: str, content: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """The entries under a key. safetensors cannot nest, so there the key is a prefix."""
+    if isinstance(content.get(key), Mapping):
+        return dict(content[key])
+    prefix = f"{key}."
+    return {
+        name.removeprefix(prefix): value
+        for name, value in content.items()
+        if str(name).startswith(prefix)
+    }
 
 
 def _read(path: Path) -> object:
@@ -122,23 +145,26 @@ def _read(path: Path) -> object:
 
 
 def freeze(network: nn.Module, *parts: str) -> None:
-    """Stop training the parts with these names, such as "down" or "*.norm", or else all."""
+    """Stop training the parts with these names, such as "down" or "*.norm". With no name, all."""
     for parameter in _parameters(network, parts):
         parameter.requires_grad_(False)
 
 
 def unfreeze(network: nn.Module, *parts: str) -> None:
-    """Train the parts with these names again, or else all."""
+    """Train the parts with these names again. With no name, train all of the network."""
     for parameter in _parameters(network, parts):
         parameter.requires_grad_(True)
 
 
 def frozen_names(network: nn.Module) -> list[str]:
+    """The names of the parameters that are not being trained."""
     return [name for name, parameter in network.named_parameters() if not parameter.requires_grad]
 
 
 def _parameters(network: nn.Module, parts: tuple[str, ...]) -> list[nn.Parameter]:
-    named, found = dict(network.named_parameters()), []
+    """The parameters whose dotted names begin with one of the `parts`."""
+    named = dict(network.named_parameters())
+    found = []
     for part in parts or ("*",):
         inside = [named[name] for name in named if fnmatchcase(f"{name}.", f"{part}.*")]
         if not inside:

@@ -1,6 +1,7 @@
 """Train any objective on a data set, keep the run on disk, and sample from what it learned.
 
-Read `step.py` first, which is one step, and then `loop.py`, which repeats it.
+Read `step.py` first, which is one training step, and then `loop.py`, which repeats it. The folder
+`setup/` holds what happens before the first step. You can understand training without it.
 """
 
 from gentools.objectives import Objective

@@ -1,10 +1,9 @@
-"""The training loop, which its caller drives: `for step in training: ...`."""
+"""The training loop. Its caller drives it: `for step in training: ...`."""
 
 import math
-import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,33 +23,46 @@ from gentools.runs.weights import frozen_names
 from gentools.runs.writer import RunWriter
 from gentools.training.memory import advice_on_memory
 from gentools.training.optimiser import rate_factor, scale_rates
-from gentools.training.settings import split_parts
 from gentools.training.setup.hardware import pick_precision, safe_precision
-from gentools.training.setup.starting import configure, make_feeds, start
+from gentools.training.setup.starting import set_up
 from gentools.training.step import train_step
-from gentools.training.validation import require_same, signature, validation_loss
+from gentools.training.validation import validation_loss
 
-PATIENCE = 25  # skipped steps in a row; fp16 may need 16 of them to find its loss scale
-LONGEST_BURST = 1000  # steps; an interrupt waits for the end of one
+# The run stops after this many skipped steps in a row. In fp16, the loss scaler may need 16.
+MAX_SKIPPED_STEPS = 25
+MAX_BURST = 1000  # steps; an interrupt has to wait for the end of a burst
 
 
 class Training:
-    """Trains on `data` for as long as it is iterated over, up to a budget.
+    """Trains on `data` while you iterate over it, until its budget of steps or seconds is used.
 
         training = Training(data, "runs/digits", steps=1000)
         for step in training:
             print(step.number, step.loss)
         images, labels = training.model.sample(10)
 
-    With a folder `out`, the run is saved there, and the same call later resumes it. `settings`
-    are the fields of `gentools.training.settings.Settings`. Among them, `objective`, `model`,
-    `schedule`, `target` and `optimiser` are each a name or the thing itself, and `validation` is a
-    number of items to hold out, or a data set. With a `team`, its processes share each batch
-    between them. With a `burst`, that many steps are taken before any is reported, so that a GPU
-    is not stopped after each one to be asked for its loss.
+    The random numbers of each step follow from the seed and the step's number. So neither your own
+    use of random numbers nor a stop and a resume can change what is learned.
 
-    Each step's random numbers follow from the seed and the step's number. So neither the
-    caller's own random draws nor a stop and resume can change what is learned.
+    Args:
+        data: the items to learn from.
+        out: a folder in which the run is saved. The same call later resumes it.
+        device: "cpu", "cuda", "mps" or "auto".
+        precision: "fp32", "bf16", "fp16" or "auto".
+        compile: whether to use `torch.compile`.
+        burst: how many steps are taken before any is reported. A GPU is faster if it is not
+            stopped after every step to read the loss.
+        team: the process group from `gentools.parallel.join`. Its processes share each batch.
+        data_source: the `gentools train` flags that read `data`, to be stored with the run.
+        settings: the fields of `gentools.training.settings.Settings`, and the arguments of the
+            objective. `objective`, `model`, `optimiser`, `schedule` and `target` are each a name
+            or an object. `validation` is a number of items to hold out, or a data set.
+
+    Attributes:
+        model: samples with the moving average of the weights, as it is at that moment.
+        network: the weights that are being trained.
+        history: every step so far, including those from before a resume.
+        data: the data as the run uses it, without any condition that the network cannot read.
     """
 
     def __init__(
@@ -63,53 +75,69 @@ class Training:
         compile: bool = False,
         burst: int = 1,
         team: Team = ALONE,
+        data_source: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        require_count("burst", burst, most=LONGEST_BURST)
-        self.data, self.team, self._burst, self._compile = data, team, burst, compile
+        require_count("burst", burst, most=MAX_BURST)
+        self.team = team
         self.device = pick_device(device)
-        safe = safe_precision(precision, self.device, data.shape)
-        self.precision = pick_precision(safe, self.device)
+        precision = safe_precision(precision, self.device, data.shape)
+        self.precision = pick_precision(precision, self.device)
+        self._burst = burst
+        self._compile = compile
+
         run = None if out is None else Run(out)
         self.folder = None if run is None else run.folder
         self._writer = RunWriter(run) if run and team.is_main else None
 
-        held_out = (
-            settings.get("validation") if isinstance(settings.get("validation"), Dataset) else None
+        self._setup = set_up(
+            data, settings, run, self.device, self.precision, team, compile, data_source
         )
-        chosen, own = split_parts(settings if held_out is None else settings | {"validation": 0})
-        config = configure(data, chosen, own, run, self.device, self.precision, team)
-        if len(set(team.gather((config.settings, config.fingerprint, self.precision)))) > 1:
-            raise ValueError("these processes differ in their data, settings or precision")
-        checkpoint, self.history = team.on_main(run.read_checkpoint) if run else ({}, [])
-        self._feed, self._held_out = make_feeds(data, held_out, config, self.device)
-
-        self._config, self._state = start(
-            config, chosen, own, checkpoint, self._feed, self.precision, team, compile
-        )
-        self.settings = self._config.settings
-        self.objective, self.network = self._state.objective, self._state.network
-        self.model = self._config.make_model(self._state.averaged)  # follows training
-        self._has_own_parts = bool(own)
-        if own and "signature" in checkpoint:
-            require_same(checkpoint["signature"], self._signature(), strict=self.settings.strict)
+        self._state = self._setup.state
+        self.data = self._setup.data
+        self.history = self._setup.history
+        self.model = self._setup.model
+        self.settings = self._state.settings
+        self.objective = self._state.objective
+        self.network = self._state.network
         if self._writer:
-            self._writer.saved = len(self.history)
+            self._writer.saved_step = len(self.history)
 
-    @property
-    def _last(self) -> Step:
-        return self.history[-1] if self.history else Step(0, math.nan, 0.0, 0, 0.0)
+    def __iter__(self) -> Iterator[Step]:
+        """Train, and yield each step once it is done. Leaving the loop saves the run."""
+        with self.locked(), before_termination(self._save):
+            self._begin()
+            try:
+                while self.progress < 1:
+                    done_before = len(self.history)
+                    with uninterrupted():
+                        self._train_one_burst()
+                        self._validate_if_due()
+                    self._stop_if_diverged()
+                    yield from self._save_if_due_and_yield(self.history[done_before:])
+            except GeneratorExit:
+                # The caller has left the loop with `break`, and an error could not reach it.
+                try:
+                    self._save()
+                except OSError as error:
+                    warnings.warn(str(error), stacklevel=2)
+                raise
+            except (KeyboardInterrupt, ConnectionError):  # the stop button, or a lost process
+                self._save()
+                raise
+            self._save()
 
     @property
     def progress(self) -> float:
-        """The share of the budget that is spent, from 0 to 1."""
+        """The fraction of the budget that is used, from 0 to 1."""
         if self.settings.seconds is not None:
-            return min(self._last.seconds / self.settings.seconds, 1.0)
-        return min(self._last.number / (self.settings.steps or 1), 1.0)
+            return min(self._last_step.seconds / self.settings.seconds, 1.0)
+        assert self.settings.steps is not None
+        return min(self._last_step.number / self.settings.steps, 1.0)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other trainers out of the run's folder. The loop does this by itself."""
+        """Keep other trainers out of the run's folder inside this block. The loop does so too."""
         self.team.on_main(lambda: self._writer.acquire() if self._writer else None)
         try:
             yield
@@ -117,118 +145,133 @@ class Training:
             if self._writer:
                 self._writer.release()
 
-    def __iter__(self) -> Iterator[Step]:
-        with self.locked(), before_termination(self._save):
-            if self._writer and self.progress < 1:
-                where = f"{self.team.world_size} x {self.device}"
-                message = f"training from step {self._last.number} on {where}"
-                self._writer.begin(self._config.model_dump_json(indent=2), message)
-            try:
-                while self.progress < 1:
-                    done = len(self.history)
-                    with uninterrupted():
-                        self.team.gather("ready")  # finds a dead process before a GPU waits for it
-                        self._take_burst()
-                        self.history[done:] = self.team.gather(self.history[done:])[0]  # one clock
-                        self._validate()
-                    self._stop_if_diverged()
-                    yield from self._report(self.history[done:])
-            except GeneratorExit:  # the caller has left the loop, where no error can reach it
-                try:
-                    self._save()
-                except OSError as error:
-                    warnings.warn(str(error), stacklevel=2)
-                raise
-            except (KeyboardInterrupt, ConnectionError):  # the stop button, or a dead process
-                self._save()
-                raise
-            self._save()
+    @property
+    def _last_step(self) -> Step:
+        if self.history:
+            return self.history[-1]
+        return Step(number=0, loss=math.nan, lr=0.0, images=0, seconds=0.0)
 
-    def _take_burst(self) -> None:
-        """It ends early at a checkpoint, at a validation, or at the last of a budget of steps."""
-        started, s, done = time.perf_counter(), self.settings, self._last.number
-        burst = 1 if self._compile and done == 0 else self._burst
-        periods = burst, s.checkpoint_every, s.validate_every if self._held_out else burst
-        end = min(*(every * (done // every + 1) for every in periods), s.steps or sys.maxsize)
-        losses, rates = [], []
+    def _begin(self) -> None:
+        """Write the run's config, unless there is nothing left to train."""
+        if self._writer and self.progress < 1:
+            where = f"{self.team.world_size} x {self.device}"
+            message = f"training from step {self._last_step.number} on {where}"
+            self._writer.begin(self._setup.config.model_dump_json(indent=2), message)
+
+    def _train_one_burst(self) -> None:
+        """Take the next steps, and only then read their losses from the device."""
+        self.team.gather("ready")  # this finds a lost process before a GPU starts to wait for it
+        first = len(self.history)
+        started = time.perf_counter()
+        results, rates = [], []
         try:
-            for number in range(done, end):
-                progress = number / s.steps if s.steps else self._clock_progress()
-                factor = rate_factor(progress, warmup=s.warmup, decay=s.lr_decay, floor=s.lr_floor)
-                losses.append(self._take_step(number, factor))
-                rates.append(factor * s.lr)
-        finally:  # whatever changed the weights belongs in the history
-            values = _read_back(losses)
+            for index in range(first, self._end_of_burst()):
+                factor = self._rate_factor(index)
+                results.append(self._train_one_step(index, factor))
+                rates.append(factor * self.settings.lr)
+        finally:  # even after an error, every step that changed the weights must be recorded
+            values = _to_numbers(results)
             elapsed = time.perf_counter() - started
-            for terms, rate in zip(values, rates, strict=True):
-                number, _, _, images, seconds = self._last
-                seconds += elapsed / len(values)
-                if not terms["skipped"]:
-                    del terms["skipped"]
-                step = Step(number + 1, terms.pop("loss"), rate, images + s.batch_size, seconds)
-                self.history.append(step.with_metrics(terms))
+            for metrics, rate in zip(values, rates, strict=True):
+                self._record(metrics, rate, elapsed / len(values))
+        # All processes take the main one's times, so that they agree on when the budget is used.
+        self.history[first:] = self.team.gather(self.history[first:])[0]
 
-    def _take_step(self, number: int, factor: float) -> dict[str, Tensor]:
-        s = self.settings
+    def _end_of_burst(self) -> int:
+        """The number of the burst's last step. A burst also ends where other work is due."""
+        settings, done = self.settings, len(self.history)
+        if self._compile and done == 0:
+            return 1  # the step that compiles is timed alone
+        periods = [self._burst, settings.checkpoint_every]
+        if self._setup.validation_loader:
+            periods.append(settings.validate_every)
+        end = min(period * (done // period + 1) for period in periods)
+        return end if settings.steps is None else min(end, settings.steps)
+
+    def _rate_factor(self, index: int) -> float:
+        """The learning rate of a step, relative to the peak. `index` counts from 0."""
+        settings = self.settings
+        if settings.steps is not None:
+            progress = index / settings.steps
+        elif self._compile and self.history and settings.seconds:
+            # Leave out the first step. Compiling could take longer than the whole warm-up.
+            compiling = self.history[0].seconds
+            progress = (self._last_step.seconds - compiling) / (settings.seconds - compiling)
+        else:
+            progress = self.progress
+        return rate_factor(
+            progress, warmup=settings.warmup, decay=settings.lr_decay, floor=settings.lr_floor
+        )
+
+    def _train_one_step(self, index: int, factor: float) -> dict[str, Tensor]:
+        settings = self.settings
         for optimiser in self._state.optimisers.values():
             scale_rates(optimiser, factor)
         with (
-            seeded(derive_seed(s.seed, "step", number), self.device),
-            advice_on_memory(s.batch_size, s.accumulate),
+            seeded(derive_seed(settings.seed, "step", index), self.device),
+            advice_on_memory(settings.batch_size, settings.accumulate),
             self.team.explain_lost_process(),
         ):
-            return train_step(self._state, self._feed.shuffled(number, s.batch_size, flip=s.flip))
+            loader = self._setup.loader
+            batch = loader.batch_for_step(index, settings.batch_size, flip=settings.flip)
+            return train_step(self._state, batch)
 
-    def _validate(self) -> None:
-        due = self._last.number % self.settings.validate_every == 0 or self.progress == 1
-        if self._held_out and due:
-            loss = validation_loss(self._state.averaged, self._held_out, self.team)
-            self.history[-1] = self._last.with_metrics({"validation": loss})
+    def _record(self, metrics: dict[str, float], rate: float, seconds: float) -> None:
+        """Add a step to the history. `metrics` is what `train_step` returned for it."""
+        loss = metrics.pop("loss")
+        if not metrics["skipped"]:
+            del metrics["skipped"]
+        last = self._last_step
+        images = last.images + self.settings.batch_size
+        self.history.append(
+            Step(last.number + 1, loss, rate, images, last.seconds + seconds, metrics)
+        )
 
-    def _clock_progress(self) -> float:
-        """Leaves out a first step that compiled, which could take longer than the warm-up."""
-        if not (self._compile and self.history and self.settings.seconds):
-            return self.progress
-        first = self.history[0].seconds
-        return (self._last.seconds - first) / (self.settings.seconds - first)
-
-    def _report(self, steps: list[Step]) -> Iterator[Step]:
-        if self._last.number % self.settings.checkpoint_every:
-            yield from steps
-            return
-        self._save()
-        frozen = frozen_names(self.network)
-        yield from steps
-        if frozen_names(self.network) != frozen:  # a resumed run would never hear of it
-            self._save()
+    def _validate_if_due(self) -> None:
+        loader = self._setup.validation_loader
+        is_due = self._last_step.number % self.settings.validate_every == 0 or self.progress == 1
+        if loader and is_due:
+            loss = validation_loss(self._state.averaged, loader, self.team)
+            self.history[-1] = self._last_step.with_metrics({"validation": loss})
 
     def _stop_if_diverged(self) -> None:
-        recent = self.history[-PATIENCE:]
-        if len(recent) < PATIENCE or not all(step.skipped for step in recent):
+        recent = self.history[-MAX_SKIPPED_STEPS:]
+        if len(recent) < MAX_SKIPPED_STEPS or not all(step.skipped for step in recent):
             return
         advice = f"Start a new run with lr below {self.settings.lr:g}."
         if self.precision == torch.float16:
             advice = (
-                f"The {name_of(self.device)} computed in fp16, which gives NaN on some cards and "
+                f"The {name_of(self.device)} computed in fp16, which gives NaN on some GPUs and "
                 f"for some networks. Repeat with precision fp32.\nIf that fails too: {advice}"
             )
         raise FloatingPointError(
-            f"the loss or its gradient has not been finite for {PATIENCE} steps.\n{advice}"
+            f"the loss or its gradient has not been finite for {MAX_SKIPPED_STEPS} steps.\n{advice}"
         )
 
-    def _signature(self) -> dict[str, Any]:
-        return signature(self._state.averaged, self._feed, self._state.optimisers["optimiser"])
+    def _save_if_due_and_yield(self, steps: list[Step]) -> Iterator[Step]:
+        """Save a checkpoint if one is due, and hand the steps to the caller's loop."""
+        is_due = self._last_step.number % self.settings.checkpoint_every == 0
+        if not is_due:
+            yield from steps
+            return
+        self._save()
+        frozen_when_saved = frozen_names(self.network)
+        yield from steps
+        # The caller may have frozen or unfrozen weights on seeing this step. A run that resumes
+        # from here does not yield the step again, so the checkpoint must hold that change.
+        if frozen_names(self.network) != frozen_when_saved:
+            self._save()
 
     def _save(self) -> None:
         if self._writer and self.history:
             with uninterrupted():
-                code = {"signature": self._signature()} if self._has_own_parts else {}
-                self._writer.save(self._state.state_dict() | code, self.history)
+                self._writer.save(self._setup.checkpoint(), self.history)
 
 
-def _read_back(losses: list[dict[str, Tensor]]) -> list[dict[str, float]]:
-    """As plain numbers, with NaN for an overflow, waiting for the device only once."""
-    flat = [loss for terms in losses for loss in terms.values()]
-    read = torch.stack(flat).tolist() if flat else []
-    numbers = (x if math.isfinite(x) else math.nan for x in read)
-    return [{name: next(numbers) for name in terms} for terms in losses]
+def _to_numbers(results: list[dict[str, Tensor]]) -> list[dict[str, float]]:
+    """Copy the results of several steps from the device in one transfer. Infinity becomes NaN."""
+    tensors = [tensor for result in results for tensor in result.values()]
+    if not tensors:
+        return []
+    numbers = (x if math.isfinite(x) else math.nan for x in torch.stack(tensors).tolist())
+    return [{name: next(numbers) for name in result} for result in results]

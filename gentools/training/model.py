@@ -1,86 +1,100 @@
-"""A trained network, together with what it takes to sample from it."""
+"""A trained objective, together with everything that is needed to sample from it."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from gentools._arguments import call_with, choose, require_count, wanted_by
+from gentools._arguments import call_with, choose, require_accepted, require_count, wanted_by
 from gentools._seeds import derive_seed, seeded
 from gentools.data import to_float
 from gentools.data.dataset import MOST_IN_MEMORY, Kind, as_condition
 from gentools.data.lines import to_lines
-from gentools.diffusion import (
-    Clipped,
-    DDPMSchedule,
-    Denoiser,
-    Guided,
-    NetworkDenoiser,
-    State,
-    trajectory,
-)
-from gentools.diffusion.conditions import Condition, guidance_scale
+from gentools.diffusion import NetworkDenoiser, State
+from gentools.diffusion.conditions import Condition, mask_name
 from gentools.diffusion.generation import SeededNoise
-from gentools.interop import scheduler_trajectory
 from gentools.objectives import Objective
+from gentools.objectives.sampling import Sampling
 from gentools.parallel.team import ALONE, Team
 from gentools.training.memory import advice_on_memory
-from gentools.training.sampling import PLAIN, Sampling
+from gentools.training.scaling import Scale
 from gentools.training.text import Tokeniser
 
 Label = int | str | Sequence[int] | Tensor | None
 Prompt = str | Sequence[str] | Tensor
 
-TEXT_GUIDANCE = 2.5
-MOST_SAMPLES = 10_000_000
-MOST_AT_ONCE = 2**27  # numbers. Past that, the system may kill us before torch can complain.
+MAX_SAMPLES = 10_000_000
+# With more values in one batch, the system may kill the process before torch can raise an error.
+MAX_VALUES_PER_BATCH = 2**27
+
+
+class _Inputs(NamedTuple):
+    """The arguments of one call to sample, checked. Samples cycle through each tensor's rows."""
+
+    conditions: dict[str, Tensor]  # with any "label", and any masks
+    against: dict[str, Tensor]  # the conditions to guide away from
+    start: Tensor | None  # the items to edit
+    seed: int
+    options: dict[str, Any]  # the rest, for the objective's `sample`
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Model:
-    """Get one from `Training.model` or `load_model`.
+    """A trained generative model. Get one from `Training.model` or `load_model`.
 
-    Every way to sample takes a `label` (a class, or several to cycle through, by default all),
-    other `conditions` by name (rows to cycle through, by default dropped), and a `seed`.
-    A model that reads captions takes a `prompt` and a `negative_prompt`, or lists of them.
+    `sample`, `batches` and `trajectory` all take these arguments:
 
-    Diffusion also takes a `guidance` scale, which may be kept to an `interval`, or steer `against`
-    a label or named conditions. Further options, such as `sampler`, `steps` and items to `start`
-    from, go to `gentools.diffusion.trajectory`. The `sampler` may also be a diffusers scheduler.
-    The defaults are in `sampling`, but guidance is 2.5 with captions, and off for points. Another
-    objective takes what its `sample` names.
+    - `label`: a class, by name or number, or several to cycle through. By default, all in turn.
+    - `conditions`: rows to cycle through for each other condition, by name. To sample without
+      one of them, give it as None.
+    - `prompt` and `negative_prompt`: a string or a list of them, if the model reads captions.
+    - `seed`: each sample depends only on this and on its own index.
+
+    Further options go to the objective's `sample`. Diffusion takes a `guidance` scale, an
+    `interval` in which that acts, and a label or conditions to guide `against`. It also takes the
+    options of `gentools.diffusion.trajectory`, such as `sampler`, `steps`, and items to `start`
+    from. Its defaults are in `sampling`.
     """
 
-    denoiser: NetworkDenoiser | None  # None unless the objective is diffusion
+    objective: Objective
     kind: Kind
     shape: tuple[int, ...]
     classes: tuple[int, ...] = ()
     class_names: tuple[str, ...] = ()
-    guidable: bool = False  # whether it has also learned to do without its conditions
-    conditions: Mapping[str, Tensor] = field(default_factory=dict)  # a dropped row of each
-    objective: Objective | None = None
+    guidable: bool = False  # whether it has also learned to predict without its conditions
+    conditions: Mapping[str, Tensor] = field(default_factory=dict)  # one row of zeros for each
+    masked: tuple[str, ...] = ()  # the conditions that come with a mask
+    scales: Mapping[str, Scale] = field(default_factory=dict)  # of the items, "x", and conditions
     tokeniser: Tokeniser | None = None
-    sampling: Sampling = PLAIN
+    sampling: Sampling | None = None
     alphabet: str = ""
 
     def __repr__(self) -> str:
         classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
-        said = f"a model of {self.kind} of shape {self.shape}, {classes}"
-        return ", with ".join([said, *self.conditions])
+        description = f"a model of {self.kind} of shape {self.shape}, {classes}"
+        return ", with ".join([description, *self.conditions])
+
+    @property
+    def denoiser(self) -> NetworkDenoiser | None:
+        """The denoiser of a diffusion model, or None for another objective."""
+        denoiser = getattr(self.objective, "denoiser", None)
+        return denoiser if isinstance(denoiser, NetworkDenoiser) else None
 
     @property
     def can_sample(self) -> bool:
-        return self.denoiser is not None or callable(getattr(self.objective, "sample", None))
+        """Whether the objective has a method `sample`."""
+        return callable(getattr(self.objective, "sample", None))
 
     def sample(self, n: int, label: Label = None, **options: Any) -> tuple[Tensor, Tensor | None]:
-        """`n` new items and the labels that they were asked to have, both on the CPU."""
-        require_count("the number of samples", n, most=MOST_IN_MEMORY // 4 // math.prod(self.shape))
+        """Generate `n` items. Returns them and the labels that were asked for, on the CPU."""
+        bytes_per_item = 4 * math.prod(self.shape)
+        require_count("the number of samples", n, most=MOST_IN_MEMORY // bytes_per_item)
         items = torch.cat([items for items, _ in self.batches(n, label, **options)])
         return items, self.labels(n, label, options.get("prompt"))
 
@@ -93,210 +107,230 @@ class Model:
         team: Team = ALONE,
         **options: Any,
     ) -> Iterator[tuple[Tensor, Tensor | None]]:
-        """The same as `sample`, a batch at a time, for more than fit in memory.
+        """Yield what `sample` returns one batch at a time, for more items than fit in memory.
 
-        With a `team`, each process draws its share of the samples, and then has them all.
+        With a `team`, each process generates a part of every batch, and then receives all of it.
         """
-        if batch_size is None:
-            numbers = 2**17 if self._device.type == "cpu" else 2**19
-            batch_size = max(1, numbers // math.prod(self.shape))
-        require_count("batch_size", batch_size)
-        labels = self.labels(n, label, options.get("prompt"))
-        if min(batch_size, n) * math.prod(self.shape) > MOST_AT_ONCE:
-            most = max(1, MOST_AT_ONCE // math.prod(self.shape))
-            raise ValueError(f"that is too much for memory; lower batch_size to {most:,} or less")
-        named = {
-            key: self._rows(n, options.pop(key)) for key in {"conditions", "against"} & {*options}
-        }
-        rows = self._by_sample(options)
+        inputs = self._inputs(n, label, **options)
+        labels = inputs.conditions.get("label")
+        size = self._batch_size(n, batch_size) * team.world_size
 
-        def draw(start: int, share: range) -> Tensor:
-            first = start + share.start
-            asked = None if labels is None else labels[first : first + len(share)]
-            mine = {key: _cycled(rows, first, len(share)) for key, rows in named.items()}
-            given: dict[str, Any] = options | mine | _cycled(rows, first, len(share))
-            with advice_on_memory(len(share)):
-                states = self.trajectory(len(share), asked, first_index=first, **given)
-                return deque(states, maxlen=1)[0].x.cpu().contiguous()
+        def generate(batch: range, my_part: range) -> Tensor:
+            indices = batch[my_part.start : my_part.stop]
+            with advice_on_memory(len(indices)):
+                for state in self._states(inputs, indices):
+                    items = state.x
+            return items.cpu().contiguous()
 
-        for start in range(0, n, batch_size * team.world_size):
-            size = min(batch_size * team.world_size, n - start)
-            asked = None if labels is None else labels[start : start + size]
-            yield team.sharded(partial(draw, start), size), asked
+        for first in range(0, n, size):
+            batch = range(first, min(first + size, n))
+            items = team.sharded(partial(generate, batch), len(batch))
+            yield items, None if labels is None else labels[batch.start : batch.stop]
 
     def trajectory(
-        self,
-        n: int,
-        label: Label = None,
-        *,
-        conditions: Mapping[str, Tensor] | None = None,
-        **options: Any,
+        self, n: int, label: Label = None, *, first_index: int = 0, **options: Any
     ) -> Iterator[State]:
-        """Every state on the way to `n` new items, in one batch on the model's device."""
-        options |= _cycled(self._by_sample(options), 0, n)
-        prompt, negative = options.pop("prompt", None), options.pop("negative_prompt", None)
-        labels, given = self.labels(n, label, prompt), self._rows(n, conditions)
-        given |= {} if prompt is None else {"text": prompt}
-        if negative is not None:
-            options["against"] = self._rows(n, options.get("against")) | {"text": negative}
-        if "label" in given:
-            raise ValueError("give the class as label=, and only the other conditions by name")
-        if (missing := self.conditions.keys() - given.keys()) and not self.guidable:
-            raise ValueError(f"this model has never drawn without the condition {min(missing)!r}")
-        asked = {**self.conditions, **given} | ({} if labels is None else {"label": labels})
-        if callable(getattr(self.objective, "sample", None)):
-            return self._objectives_own(n, self._placed(asked, n), **options)
-        return self._denoised(n, asked, **options)
+        """Yield every state on the way to `n` new items, in one batch on the model's device.
+
+        The items get the noise of the samples that are numbered from `first_index` on.
+        """
+        return self._states(self._inputs(n, label, **options), range(n), first_index)
 
     def with_network(self, network: nn.Module) -> Self:
-        """The same model with other weights, such as the raw ones or another average."""
-        old = self.denoiser.network if self.denoiser else getattr(self.objective, "network", None)
-        swap = {id(self.objective if isinstance(network, Objective) else old): network}
-        objective = deepcopy(self.objective, swap)
-        denoiser = getattr(objective, "denoiser", deepcopy(self.denoiser, swap))
-        return replace(self, objective=objective, denoiser=self.denoiser and denoiser)
+        """The same model with other weights, such as the raw ones or another moving average."""
+        if isinstance(network, Objective):
+            return replace(self, objective=network)
+        # With this memo, `deepcopy` puts `network` wherever the objective holds the old one.
+        memo = {id(getattr(self.objective, "network", None)): network}
+        return replace(self, objective=deepcopy(self.objective, memo))
 
     def encode(self, prompt: Prompt) -> Tensor:
-        """Prompts as rows of the condition "text", for calling the denoiser yourself."""
+        """Turn prompts into rows of the condition "text", for calling the denoiser yourself."""
         if self.tokeniser is None:
             raise ValueError("this model has no text encoder of ours, so it takes no prompt")
         return prompt if isinstance(prompt, Tensor) else self.tokeniser(prompt)
 
     def spell(self, sequences: Tensor) -> list[str]:
-        """The samples of a model of sequences, as text."""
+        """Turn the samples of a model of text into strings."""
         if not self.alphabet:
             raise ValueError(f"this model makes {self.kind}, and not text")
         return to_lines(sequences, self.alphabet)
 
     def labels(self, n: int, label: Label = None, prompt: Prompt | None = None) -> Tensor | None:
-        """The class that each of `n` samples will be asked for. Text is a name, or a number.
+        """The class that each of `n` samples is asked to have, or None if no class is asked for.
 
-        With a prompt and no label, no class is asked for.
+        A string is the name of a class, or else its number. With a prompt and no label, the prompt
+        alone decides what is generated.
         """
-        require_count("the number of samples", n, most=MOST_SAMPLES)
-        if label is not None and not self.classes:
-            advice = "; give text as a prompt" * bool(self.tokeniser)
+        require_count("the number of samples", n, most=MAX_SAMPLES)
+        if label is None:
+            if not self.classes or (prompt is not None and self.guidable):
+                return None
+            return _cycle(torch.tensor(self.classes), range(n))
+        if not self.classes:
+            advice = "; give text as a prompt" if self.tokeniser else ""
             raise ValueError(f"this model was trained without labels, so it takes none{advice}")
-        if not self.classes or (label is None and prompt is not None and self.guidable):
-            return None
-        wanted = self.classes if label is None else label
-        if isinstance(wanted, str):
+
+        wanted: Any = label
+        if isinstance(label, str):
             numbers = {str(number): number for number in self.classes}
             numbers |= {name: number for number, name in enumerate(self.class_names)}
-            wanted = numbers.get(wanted, ())
+            wanted = numbers.get(label, ())
         asked = torch.as_tensor(wanted, dtype=torch.float64, device="cpu").flatten()
         if len(asked) == 0 or not set(asked.tolist()) <= set(self.classes):
-            names = self.class_names or self.classes
-            known = ", ".join(map(str, names[:20])) + (", ..." * (len(names) > 20))
-            raise ValueError(f"unknown label {label}; this model knows {known}")
-        return asked.long()[torch.arange(n) % len(asked)]
+            names = [str(name) for name in self.class_names or self.classes]
+            if len(names) > 20:
+                names[20:] = ["..."]
+            raise ValueError(f"unknown label {label}; this model knows {', '.join(names)}")
+        return _cycle(asked.long(), range(n))
 
     @property
     def _device(self) -> torch.device:
-        weighted = self.denoiser.network if self.denoiser else self.objective
-        assert weighted is not None
-        return next(weighted.parameters()).device
+        return next(self.objective.parameters()).device
 
-    def _by_sample(self, options: Mapping[str, Any]) -> dict[str, Tensor]:
-        """Those options that have rows to cycle through."""
-        given = {name: value for name, value in options.items() if value is not None}
-        rows = {name: self.encode(given[name]) for name in {"prompt", "negative_prompt"} & {*given}}
-        if (start := given.get("start")) is not None:
-            start = start[None] if start.shape == self.shape else start
-            if start.shape[1:] != self.shape or len(start) == 0:
-                raise ValueError(f"start needs items of shape {self.shape}, not {(*start.shape,)}")
-            rows["start"] = to_float(start).float()
-        return rows
+    def _batch_size(self, n: int, asked: int | None) -> int:
+        """How many samples one process generates at a time."""
+        values_per_item = math.prod(self.shape)
+        if asked is None:
+            values_per_batch = 2**17 if self._device.type == "cpu" else 2**19
+            return max(1, values_per_batch // values_per_item)
+        require_count("batch_size", asked)
+        if min(asked, n) * values_per_item > MAX_VALUES_PER_BATCH:
+            most = max(1, MAX_VALUES_PER_BATCH // values_per_item)
+            raise ValueError(f"that is too much for memory; lower batch_size to {most:,} or less")
+        return asked
 
-    def _rows(self, n: int, given: Label | Mapping[str, Any]) -> dict[str, Tensor]:
-        """Conditions by name, as the network takes them. Anything but a mapping is a label."""
-        named = given if isinstance(given, Mapping) else {} if given is None else {"label": given}
-        found: dict[str, Any] = {}
-        for name, value in named.items():
-            if name == "label":
-                found[name] = self.labels(n, value)
-                continue
+    def _inputs(
+        self,
+        n: int,
+        label: Label,
+        *,
+        conditions: Mapping[str, Any] | None = None,
+        prompt: Prompt | None = None,
+        negative_prompt: Prompt | None = None,
+        against: Label | Mapping[str, Any] = None,
+        start: Tensor | None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> _Inputs:
+        """Check the user's arguments, and turn them into the tensors that the objective takes."""
+        if not self.can_sample:
+            name = type(self.objective).__name__
+            raise ValueError(f"{name} has no sample(self, n) to generate with")
+
+        given = dict(conditions or {})
+        if "label" in given:
+            raise ValueError("give the class as label=, and only the other conditions by name")
+        if prompt is not None:
+            given["text"] = self.encode(prompt)
+        elif "text" in self.conditions:
+            given.setdefault("text", None)  # no prompt is the same as an empty one
+        rows = self._condition_rows(given)
+        missing = self.conditions.keys() - given.keys()
+        if missing:
+            name = min(missing)
+            raise ValueError(
+                f"this model needs the condition {name!r}.\n"
+                f"Give it as --condition {name}=SOURCE, or in Python as "
+                f"conditions={{{name!r}: rows}}."
+            )
+        labels = self.labels(n, label, prompt)
+        if labels is not None:
+            rows["label"] = labels
+
+        negative = dict(against) if isinstance(against, Mapping) else {"label": against}
+        negative_label = negative.pop("label", None)
+        if negative_prompt is not None:
+            negative["text"] = self.encode(negative_prompt)
+        negative_rows = self._condition_rows(negative)
+        if negative_label is not None:
+            negative_rows["label"] = torch.as_tensor(self.labels(n, negative_label))
+
+        return _Inputs(rows, negative_rows, self._items_to_edit(start), seed, options)
+
+    def _condition_rows(self, given: Mapping[str, Any]) -> dict[str, Tensor]:
+        """The conditions as the network takes them, with their masks. None means dropped."""
+        found = {}
+        for name, value in given.items():
             if not self.conditions:
                 raise ValueError(f"this model has no condition {name!r}, nor any but a label")
-            like, rows = choose("condition", name, self.conditions), torch.as_tensor(value)
-            rows = rows[None] if rows.shape == like.shape[1:] else rows
-            if rows.shape[1:] != like.shape[1:] or rows.numel() == 0:
-                wanted, shape = tuple(like.shape[1:]), tuple(rows.shape)
-                raise ValueError(
-                    f"the condition {name!r} needs rows of shape {wanted}, not {shape}"
-                )
-            found[name] = as_condition(rows).to(like.dtype)
+            blank = choose("condition", name, self.conditions)
+            if value is not None:
+                rows = _as_rows(f"the condition {name!r}", torch.as_tensor(value), blank.shape[1:])
+                rows = as_condition(rows).to(blank.dtype)
+                found[name] = self.scales[name].standardise(rows) if name in self.scales else rows
+            elif self.guidable:
+                found[name] = blank
+            else:
+                raise ValueError(f"this model was never trained without the condition {name!r}")
+            if name in self.masked:
+                found[mask_name(name)] = torch.tensor([value is not None])
         return found
 
-    def _placed(self, rows: Mapping[str, Tensor], n: int) -> dict[str, Tensor]:
-        return {name: each.to(self._device) for name, each in _cycled(rows, 0, n).items()}
+    def _items_to_edit(self, start: Tensor | None) -> Tensor | None:
+        if start is None:
+            return None
+        items = to_float(_as_rows("start", start, self.shape)).float()
+        return self.scales["x"].standardise(items) if "x" in self.scales else items
 
-    def _denoised(
-        self,
-        n: int,
-        asked: dict[str, Tensor],
-        *,
-        guidance: float | None = None,
-        interval: tuple[float, float] | None = None,
-        against: Label | Mapping[str, Any] = None,
-        **options: Any,
-    ) -> Iterator[State]:
-        def condition(rows: Mapping[str, Tensor]) -> Condition:
-            return self._placed(rows, n) if self.conditions else self._placed(rows, n).get("label")
+    def _states(self, inputs: _Inputs, indices: range, offset: int = 0) -> Iterator[State]:
+        """Call the objective's `sample` for the samples with these `indices`."""
+        sample: Any = self.objective.sample
+        name, n, device = f"{type(self.objective).__name__}.sample", len(indices), self._device
+        first_index = offset + indices.start
 
-        if self.denoiser is None:
-            raise ValueError(f"{type(self.objective).__name__} has no sample(self, n) to draw with")
-        other = self._rows(n, against)
-        guiding = self.sampling if guidance is None and not other else PLAIN
-        interval = guiding.interval if interval is None else interval
-        usual = guiding.guidance if other or self.kind != "points" else 1
-        usual = TEXT_GUIDANCE if self.tokeniser else usual
-        guidance = guidance_scale(guidance, usual, possible=self.guidable or bool(other))
-        negative = condition(asked | other) if other else None
-        denoiser: Denoiser = Guided(self.denoiser, guidance, interval, negative)
-        denoiser = Clipped(denoiser) if self.kind == "pictures" else denoiser
+        def on_device(named_rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
+            return {key: _cycle(rows, indices).to(device) for key, rows in named_rows.items()}
 
-        schedule, shape = denoiser.schedule, (n, *self.shape)
-        way = PLAIN if options.keys() & {"sampler", "variance"} else self.sampling
-        most = len(schedule.betas) if isinstance(schedule, DDPMSchedule) else way.steps
-        walk = way.model_dump(include={"sampler", "eta"}, exclude_defaults=True)
-        options = {**walk, "steps": min(way.steps, most), "device": self._device, **options}
-        if hasattr(options.get("sampler"), "set_timesteps"):  # a diffusers scheduler
-            scheduler = options.pop("sampler")
-            _require_taken(options, scheduler_trajectory, "a diffusers scheduler")
-            return scheduler_trajectory(scheduler, denoiser, shape, condition(asked), **options)
-        _require_taken(options, trajectory, "diffusion")
-        return trajectory(denoiser, shape, condition(asked), **options)
+        # `sample` must accept every option that the user gave.
+        conditions, options = on_device(inputs.conditions), dict(inputs.options)
+        if inputs.against:
+            options["against"] = self._as_one_argument(conditions | on_device(inputs.against))
+        if inputs.start is not None:
+            options["start"] = _cycle(inputs.start, indices)
+        require_accepted(options, sample, name)
 
-    def _objectives_own(
-        self,
-        n: int,
-        asked: dict[str, Tensor],
-        *,
-        seed: int = 0,
-        first_index: int = 0,
-        **options: Any,
-    ) -> Iterator[State]:
-        sample: Any = getattr(self.objective, "sample", None)
-        name = type(self.objective).__name__
-        _require_taken(options, sample, f"{name}.sample")
-        noise = SeededNoise(seed, range(first_index, first_index + n))
-        with (
-            seeded(derive_seed(seed, "batch", first_index), self._device),
-            torch.no_grad(),
-            self._device,
-        ):
-            x = call_with(sample, n, shape=self.shape, noise=noise, **asked, **options)
-        if getattr(x, "shape", None) != (n, *self.shape):
-            raise ValueError(f"{name}.sample({n}) must return a tensor of shape {(n, *self.shape)}")
-        x = x.clamp(-1, 1) if self.kind == "pictures" else x
-        return iter([State(x, x)])
+        # Of these, it gets only those that it names.
+        offered: dict[str, Any] = conditions | {
+            "shape": self.shape,
+            "condition": self._as_one_argument(conditions),
+            "seed": inputs.seed,
+            "first_index": first_index,
+            "device": device,
+            "defaults": self.sampling,
+        }
+        if "noise" in wanted_by(sample):
+            offered["noise"] = SeededNoise(inputs.seed, range(first_index, first_index + n))
+
+        # Unless it asks for the device, the tensors that it creates are put there automatically.
+        default_device = nullcontext() if "device" in wanted_by(sample) else device
+        batch_seed = derive_seed(inputs.seed, "batch", first_index)
+        with seeded(batch_seed, device), torch.no_grad(), default_device:
+            result = call_with(partial(sample, **options), n, **offered)
+
+        if isinstance(result, Iterator):
+            return (State(*map(self._in_data_units, state)) for state in result)
+        if getattr(result, "shape", None) != (n, *self.shape):
+            raise ValueError(f"{name}({n}) must return a tensor of shape {(n, *self.shape)}")
+        items = self._in_data_units(result.clamp(-1, 1) if self.kind == "pictures" else result)
+        return iter([State(items, items)])
+
+    def _as_one_argument(self, conditions: dict[str, Tensor]) -> Condition:
+        """The form that denoisers take: a dictionary, or just the label if there is no other."""
+        return conditions if self.conditions else conditions.get("label")
+
+    def _in_data_units(self, x: Tensor) -> Tensor:
+        return self.scales["x"].restore(x) if "x" in self.scales else x
 
 
-def _require_taken(options: Mapping[str, Any], function: Callable[..., Any], name: str) -> None:
-    if unknown := options.keys() - wanted_by(function):
-        raise ValueError(f"{name} takes no {min(unknown)}")
+def _as_rows(what: str, values: Tensor, shape: Sequence[int]) -> Tensor:
+    """One row of this `shape` or several, as a tensor of the shape (rows, *shape)."""
+    rows = values[None] if values.shape == tuple(shape) else values
+    if rows.shape[1:] != tuple(shape) or rows.numel() == 0:
+        raise ValueError(f"{what} needs rows of shape {tuple(shape)}, not {tuple(rows.shape)}")
+    return rows
 
 
-def _cycled(named: Mapping[str, Tensor], first: int, n: int) -> dict[str, Tensor]:
-    return {name: rows[torch.arange(first, first + n) % len(rows)] for name, rows in named.items()}
+def _cycle(rows: Tensor, indices: range) -> Tensor:
+    """The rows at these indices, starting again from the first row when they run out."""
+    return rows[torch.arange(indices.start, indices.stop) % len(rows)]

@@ -1,302 +1,185 @@
-"""Everything that can be chosen about a run, and what is chosen when nobody says."""
+"""Everything that can be chosen about a run.
+
+The trainer's own settings are the fields of `Settings`. An objective adds its settings as marked
+arguments of its `__init__`. Flags, help texts and config entries are all made from these two.
+"""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
-from os import PathLike
 from typing import Annotated, Any, Self
 
-import torch
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic import Field
 
-from gentools._arguments import choose
-from gentools.data import Dataset
-from gentools.diffusion import DDPMSchedule, EDMSchedule, FlowSchedule, Schedule
-from gentools.diffusion.schedules import SCHEDULES, TIMES
-from gentools.diffusion.targets import TARGETS
-from gentools.interop import from_scheduler
+from gentools._options import OWN, Declared, Option, Requirement, declared_by
+from gentools._options import first_problem as first_problem
 from gentools.models.presets import PRESETS
-from gentools.objectives.table import OBJECTIVES, arguments_for
-from gentools.training import ema as averages
-from gentools.training.memory import COSTS, Card
+from gentools.objectives.objective import Recipe
+from gentools.objectives.table import OBJECTIVES
+from gentools.training.ema import KINDS as EMA_KINDS
 from gentools.training.optimiser import DECAYS, OPTIMISERS
-from gentools.training.text import Encoder
+from gentools.training.text import ENCODERS
 
-OWN = "own"  # stands for a part that the user passed in, which a run uses but never stores
-PARTS = ("objective", "model", "schedule", "target", "optimiser")
+BUDGETS = ("steps", "seconds")
+
+# The tuned settings for each network. They replace the defaults below.
+RECIPES: dict[str, Recipe] = {OWN: {"lr": 1e-3}}
+for _objective in OBJECTIVES.values():
+    RECIPES.update(_objective.recipes)
+
+_RATE_VARIES = Requirement("an lr_floor below 1", lambda settings: settings.lr_floor < 1)
+_RATE_DECAYS = Requirement(
+    "a warmup and an lr_floor below 1",
+    lambda settings: settings.warmup < 1 and settings.lr_floor < 1,
+)
+_OUR_OPTIMISER = Requirement(
+    "the optimiser adamw or muon", lambda settings: settings.optimiser != OWN
+)
+_POWER_EMA = Requirement("the EMA power", lambda settings: settings.ema == "power")
+_DECAYING_EMA = Requirement("the EMA fixed or warmup", lambda settings: settings.ema != "power")
 
 
-def _one_of(what: str, options: Iterable[str]) -> AfterValidator:
-    names = {name: name for name in options}
-    return AfterValidator(lambda name: choose(what, name, names))
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The settings of one run. Those of its objective are in `options`, and are attributes too."""
 
-
-class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """A new run lays its model's entry in `RECIPES` over these defaults.
-
-    A stored run that predates a setting gets the default here, so these never change.
-    """
-
-    # The budget: one or the other.
-    steps: int | None = Field(default=None, gt=0)
-    seconds: float | None = Field(default=None, gt=0)
+    # The budget. Exactly one of the two is set.
+    steps: Annotated[int | None, Field(gt=0), Option("train for this many steps in all")] = None
+    seconds: Annotated[
+        float | None, Field(gt=0), Option("train for this many seconds in all (default: 60)")
+    ] = None
 
     # What is learned.
-    objective: Annotated[str, _one_of("objective", [*OBJECTIVES, OWN])] = "diffusion"
-    model: Annotated[str, _one_of("model", [*PRESETS, OWN])] = "unet-small"
-    schedule: Annotated[str, _one_of("schedule", [*SCHEDULES, OWN])] = "cosine"
-    timesteps: int = Field(default=1000, ge=2, le=10_000)
-    target: Annotated[str, _one_of("target", [*TARGETS, OWN])] = "v"
-    times: Annotated[str, _one_of("time distribution", TIMES)] = "logit-normal"
-    time_shift: float = Field(default=0.0, ge=-5, le=5)
-    min_snr: float | None = Field(default=None, gt=0)
-    v_cap: float | None = Field(default=None, ge=1)
-    clip_x0: bool = False
-    teacher_guidance: float = 1.0
-    kl_weight: float = Field(default=1.0, ge=0)
-    noise_std: float = Field(default=0.05, ge=0)
-    nested_dropout: bool = True
-    conditional: bool = True
-    label_dropout: float = Field(default=0.1, ge=0, lt=1)
-    text_encoder: Encoder = "learned"
-    flip: bool = False
+    objective: Annotated[
+        str, Option("what is learned (default: by data)", OBJECTIVES, may_be_code=True)
+    ] = "diffusion"
+    model: Annotated[
+        str, Option("the network (default: by objective and data)", PRESETS, may_be_code=True)
+    ] = "quick-small"
+    conditional: Annotated[
+        bool, Option("give the network the data's labels and other conditions")
+    ] = True
+    text_encoder: Annotated[str, Option("what encodes the captions", ENCODERS)] = "learned"
+    flip: Annotated[bool, Option("mirror pictures at random")] = False
+    standardise: Annotated[
+        bool,
+        Option(
+            "standardise points, signals, latents and numeric conditions that are far from zero "
+            "mean and unit variance (default: yes, unless the objective is your own)"
+        ),
+    ] = False
 
     # What it starts from.
-    init: str | None = Field(default=None, min_length=1)
-    strict: bool = True
-    freeze: str | None = None
-    lora: int = Field(default=0, ge=0, le=1024)
-    control: bool = False
+    init: Annotated[
+        str | None,
+        Field(min_length=1),
+        Option("the base model: a run, a diffusers pipeline, or a .safetensors or .pt file"),
+    ] = None
+    strict: Annotated[
+        bool, Option("refuse a base that fits only in part, or a resume with changed code")
+    ] = True
+    freeze: Annotated[str | None, Option("parts not to train, such as stem,down")] = None
+    lora: Annotated[
+        int, Field(ge=0, le=1024), Option("freeze the base, and train a LoRA of this rank")
+    ] = 0
+    control: Annotated[
+        bool, Option("freeze the base, and train a control branch for the data's conditions")
+    ] = False
 
     # How it is learned.
-    optimiser: Annotated[str, _one_of("optimiser", [*OPTIMISERS, OWN])] = "adamw"
-    batch_size: int = Field(default=64, gt=0, le=65_536)
-    accumulate: int = Field(default=1, gt=0)
-    lr: float = Field(default=8e-3, gt=0)
-    warmup: float = Field(default=0.05, ge=0, le=1)
-    lr_decay: Annotated[str, _one_of("decay", DECAYS)] = "linear"
-    lr_floor: float = Field(default=0.01, gt=0, le=1)
-    weight_decay: float = Field(default=0.01, ge=0)
-    clip: float = Field(default=1.0, ge=0)
-    ema: Annotated[str, _one_of("EMA", averages.KINDS)] = "power"
-    ema_decay: float = Field(default=0.999, ge=0, lt=1)
-    ema_gamma: float = Field(default=16.97, ge=0)
-    seed: int = Field(default=0, ge=0)
+    optimiser: Annotated[str, Option("the optimiser", OPTIMISERS, may_be_code=True)] = "adamw"
+    batch_size: Annotated[
+        int, Field(gt=0, le=65_536), Option("items in one step, over all processes")
+    ] = 64
+    accumulate: Annotated[
+        int, Field(gt=0), Option("split each batch into this many parts, to save memory")
+    ] = 1
+    lr: Annotated[float, Field(gt=0), Option("the peak learning rate")] = 8e-3
+    warmup: Annotated[
+        float,
+        Field(ge=0, le=1),
+        Option("the fraction of the budget in which the learning rate rises", needs=_RATE_VARIES),
+    ] = 0.05
+    lr_decay: Annotated[
+        str, Option("how the learning rate then falls", DECAYS, needs=_RATE_DECAYS)
+    ] = "linear"
+    lr_floor: Annotated[
+        float, Field(gt=0, le=1), Option("the first and last learning rate, relative to the peak")
+    ] = 0.01
+    weight_decay: Annotated[
+        float, Field(ge=0), Option("acts on matrices and kernels", needs=_OUR_OPTIMISER)
+    ] = 0.01
+    clip: Annotated[float, Field(ge=0), Option("the largest gradient norm; 0 is off")] = 1.0
+    ema: Annotated[str, Option("how the weights are averaged", EMA_KINDS)] = "power"
+    ema_decay: Annotated[
+        float, Field(ge=0, lt=1), Option("for the EMAs fixed and warmup", needs=_DECAYING_EMA)
+    ] = 0.999
+    ema_gamma: Annotated[float, Field(ge=0), Option("for the EMA power", needs=_POWER_EMA)] = 16.97
+    seed: Annotated[int, Field(ge=0), Option("for the weights, the data order and the noise")] = 0
 
-    # How it is watched and kept.
-    validation: int = Field(default=0, ge=0)
-    validate_every: int = Field(default=100, gt=0)
-    checkpoint_every: int = Field(default=500, gt=0)
+    # How it is watched and saved.
+    validation: Annotated[
+        int, Field(ge=0), Option("held-out items: how many of --data, a split of it, or a SOURCE")
+    ] = 0
+    validate_every: Annotated[int, Field(gt=0), Option("steps between validation losses")] = 100
+    checkpoint_every: Annotated[int, Field(gt=0), Option("steps between saves")] = 500
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
         if (self.steps is None) == (self.seconds is None):
             raise ValueError("give a budget in steps or in seconds, not both")
-        if self.min_snr is not None and self.v_cap is not None:
-            raise ValueError("min_snr and v_cap are two ways to weight the loss; choose one")
         if self.lora and self.control:
             raise ValueError("lora and control are two ways to adapt a network; choose one")
-        if (self.lora or self.control) and self.init is None and self.model != OWN:
+        if self.has_adapter and self.init is None and self.model != OWN:
             raise ValueError("lora and control adapt a trained model; name one as init")
-        if self.objective == "distil" and self.init is None:
-            raise ValueError(
-                "distil needs a trained diffusion model to learn from; name it as init"
-            )
         if self.accumulate > self.batch_size:
             raise ValueError(f"a batch of {self.batch_size} has no {self.accumulate} parts")
-        return self
+
+    def __getattr__(self, name: str) -> Any:
+        options = vars(self).get("options", {})
+        if name not in options:
+            raise AttributeError(f"this run has no setting {name!r}")
+        return options[name]
+
+    @property
+    def has_adapter(self) -> bool:
+        """Whether the base stays frozen, and only a LoRA or a control branch is trained."""
+        return self.lora > 0 or self.control
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """The inverse of `as_dict`. Names that are not the trainer's belong to the objective."""
+        fields, options = {}, {}
+        for name, value in values.items():
+            if name in TRAINER_SETTINGS:
+                fields[name] = TRAINER_SETTINGS[name].parse(value)
+            else:
+                options[name] = value
+        return cls(**fields, options=options)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The trainer's and the objective's settings in one dictionary, as a run stores them."""
+        return {name: getattr(self, name) for name in TRAINER_SETTINGS} | dict(self.options)
 
 
-_QUICK = {"target": "x0", "v_cap": 50, "time_shift": 0.4, "optimiser": "muon"}
-_SMALL = {"optimiser": "muon", "batch_size": 32, "lr": 4e-3}
-_LARGE = {"optimiser": "adamw", "batch_size": 128, "lr": 3e-4}
-_DIT = _QUICK | _SMALL | {"v_cap": 5}
-RECIPES: dict[str, dict[str, Any]] = {
-    "quick-small": _QUICK | {"clip_x0": True, "batch_size": 96, "lr": 0.012, "time_shift": 0.5},
-    "unet-small": _QUICK,
-    "unet-medium": _QUICK | {"time_shift": 0.0, "lr": 4e-3},
-    "unet-large": {"batch_size": 128, "lr": 3e-4},
-    "dit-small": _DIT | {"time_shift": 1.8, "lr": 0.01, "weight_decay": 0.15},
-    "dit-medium": _DIT | {"time_shift": 2.2, "lr": 6e-3, "weight_decay": 0.03},
-    "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
-    "sequence-small": {"objective": "masked", "optimiser": "muon", "batch_size": 256, "lr": 6e-3},
-    "diffusers-unet": {"lr": 2e-3},
-    "diffusers-vae": {"lr": 2e-3, "objective": "autoencoder", "conditional": False},
-    "tarflow-small": {"objective": "tarflow", "noise_std": 0.6, **_SMALL},
-    "tarflow-large": {"objective": "tarflow", **_LARGE},
-    "tokens-small": {"objective": "ordered-tokens", **_QUICK, **_SMALL, "time_shift": 1.5},
-    "tokens-large": {"objective": "ordered-tokens", **_QUICK, **_LARGE},
-    "published": {"lr": 1e-4, "batch_size": 16, "times": "uniform", "label_dropout": 0},
-    OWN: {"lr": 1e-3},
-}
-USUAL_MODELS = {
-    "pictures": "quick-small",
-    "signals": "unet-small",
-    "latents": "unet-small",
-    "points": "mlp",
-    "sequences": "sequence-small",
-}
-LEAST_ADAPTER_RATE = 1e-3  # it starts from nothing, however gently its base must be trained
-DISTIL_SLOWER = 12  # than the teacher's recipe. A student that outruns its critic collapses.
-
-# For colour pictures on a GPU: the first of these that gets so many steps, in so few passes each.
-FEWEST_STEPS, MOST_PASSES = {"unet-large": 10_000, "unet-medium": 1000}, 4
-
-# A resumed run may change these, because they do not change what it learns.
-FREE_TO_CHANGE = {"accumulate", "checkpoint_every", "validate_every", "strict"}
-BUDGETS = {"steps", "seconds"}
+TRAINER_SETTINGS = declared_by(Settings)
 
 
-def split_parts(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings as they can be stored, and the user's own objects that were among them."""
-    chosen = dict(given)
-    if isinstance(chosen.get("init"), PathLike):
-        chosen["init"] = str(chosen["init"])
-    if isinstance(chosen.get("freeze"), list | tuple):
-        chosen["freeze"] = ",".join(chosen["freeze"])
-    if hasattr(chosen.get("schedule"), "set_timesteps"):  # a diffusers scheduler
-        chosen["schedule"], target = from_scheduler(chosen["schedule"])
-        chosen.setdefault("target", target)
-    if name := {EDMSchedule: "edm", FlowSchedule: "flow"}.get(type(chosen.get("schedule"))):  # type: ignore[arg-type]
-        chosen["schedule"] = name
-    if isinstance(chosen.get("schedule"), DDPMSchedule):
-        chosen["timesteps"] = len(chosen["schedule"].betas)
-
-    own = {name: chosen[name] for name in PARTS if _is_part(chosen.get(name))}
-    return chosen | dict.fromkeys(own, OWN), own
+def all_settings() -> dict[str, Declared]:
+    """The settings of the trainer and of every named objective, by name."""
+    found = dict(TRAINER_SETTINGS)
+    for objective in OBJECTIVES.values():
+        for name, declared in declared_by(objective).items():
+            found.setdefault(name, declared)
+    return found
 
 
-def _is_part(value: object) -> bool:
-    return callable(value) or isinstance(value, Schedule | torch.optim.Optimizer)
-
-
-def require_used(settings: Settings, chosen: Mapping[str, Any], own: Mapping[str, Any]) -> None:
-    """Refuse a choice that would change nothing, since the objective or optimiser ignores it."""
-    if settings.objective == OWN and "objective" not in own:
-        raise ValueError("for an objective of your own, pass the objective itself")
-    taken = arguments_for(own.get("objective", settings.objective))
-    if "network" not in taken and "model" in chosen:
-        raise ValueError("this objective brings its own networks, so it takes no model")
-    if "network" not in taken and (settings.lora or settings.control):
-        raise ValueError("this objective brings its own networks; adapt them with add_lora")
-    owners = dict.fromkeys(set().union(*map(arguments_for, OBJECTIVES)) - taken, "objective")
-    owners |= {"weight_decay": "optimiser"} if "optimiser" in own else {}
-    for name in sorted(owners.keys() & chosen.keys()):
-        if getattr(settings, name) != Settings.model_fields[name].default:
-            raise ValueError(f"this {owners[name]} does not use the setting {name}; leave it out")
-
-
-def for_new_run(
-    chosen: Mapping[str, Any],
-    data: Dataset,
-    device: torch.device,
-    precision: torch.dtype = torch.float16,
-) -> Settings:
-    """Fill in what was not `chosen`, going by the data, and on a GPU by its memory and the time."""
-    settings = _with_recipe(chosen, data)
-    if device.type != "cuda" or settings.model not in COSTS:
-        return settings
-
-    card = Card.of(device, precision)
-    if "model" not in chosen and data.kind == "pictures" and data.shape[0] == 3:
-        for model, fewest in FEWEST_STEPS.items():
-            larger = _with_recipe({**chosen, "model": model}, data)
-            work = model, larger.batch_size, data.shape
-            steps = larger.steps or card.steps(*work, larger.seconds or 0)
-            if steps >= fewest and card.passes(*work) <= MOST_PASSES:
-                settings = larger
-                break
-    passes = card.passes(settings.model, settings.batch_size, data.shape)
-    return settings.model_copy(update={} if "accumulate" in chosen else {"accumulate": passes})
-
-
-def _with_recipe(chosen: Mapping[str, Any], data: Dataset) -> Settings:
-    reads = chosen.get("conditional", True) and not chosen.get("init") and any(data.captions or ())
-    usual = "dit-small" if reads and data.kind != "points" else USUAL_MODELS[data.kind]
-    model, described = str(chosen.get("model", usual)), bool(data.classes or data.conditions)
-    defaults = {"model": model, "conditional": described, **RECIPES.get(model, {})}
-    rate = defaults.get("lr", Settings.model_fields["lr"].default)
-    if chosen.get("objective") == "distil":
-        defaults["lr"] = rate / DISTIL_SLOWER
-    if chosen.get("lora") or chosen.get("control"):
-        defaults |= {"optimiser": "adamw", "lr": max(rate, LEAST_ADAPTER_RATE)}
-    if chosen.get("schedule") in ("edm", "flow"):
-        defaults["target"] = chosen["schedule"]
-    if chosen.get("target", defaults.get("target")) != "x0" or chosen.get("min_snr") is not None:
-        defaults["v_cap"] = None  # the recipe's weighting goes with the recipe's target
-    if not can_clip(chosen.get("target", defaults.get("target")), data):
-        defaults["clip_x0"] = False
-    if data.kind != "pictures":
-        defaults.pop("noise_std", None)  # only pixels tell enough of each other to bear that much
-    if chosen.get("steps") is None and chosen.get("seconds") is None:
-        chosen = {**chosen, "seconds": 60}
-
-    settings = _validated({**defaults, **chosen})
-    if settings.conditional and not described:
-        raise ValueError(f"conditional training needs labels, and {data.name} has none")
-    if settings.validation >= len(data):
-        raise ValueError(f"holding out {settings.validation:,} items leaves none of {data.name}")
-    if settings.flip and data.kind != "pictures":
-        raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
-    if settings.objective == "masked" and data.kind not in ("sequences", "pictures"):
-        raise ValueError(f"masking is for text and pictures, and {data.name} holds {data.kind}")
-    if settings.clip_x0 and not can_clip(settings.target, data):
-        raise ValueError("clip_x0 is for pictures, with the target x0")
-    return settings
-
-
-def can_clip(target: object, data: Dataset) -> bool:
-    """Only a prediction of pixels has a known range."""
-    return target == "x0" and data.kind == "pictures"
-
-
-def for_resumed_run(chosen: Mapping[str, Any], stored: Settings) -> Settings:
-    """Fill in what was not `chosen` from the run itself, and refuse what contradicts it."""
-    before = stored.model_dump()
-    new_budget = any(chosen.get(name) is not None for name in BUDGETS)
-    budget = {name: chosen.get(name) if new_budget else before[name] for name in BUDGETS}
-    settings = _validated({**before, **chosen, **budget})
-
-    def allowed(name: str, old: Any, new: Any) -> bool:
-        larger_budget = name in BUDGETS and None not in (old, new) and new > old
-        return old == new or larger_budget or name in FREE_TO_CHANGE
-
-    changes = [
-        f"{name} was {before[name]} and is now {new}"
-        for name, new in settings.model_dump().items()
-        if not allowed(name, before[name], new)
-    ]
-    if changes:
-        raise ValueError(
-            f"this run was started with other settings: {'; '.join(changes)}.\n"
-            "Keep its settings (the budget may grow), or train into a new folder."
-        )
-    return settings
-
-
-def require_setting(name: str, others: Iterable[str] = ()) -> None:
-    """Refuse a name that is no setting, suggesting the one that was probably meant."""
-    names = [*Settings.model_fields, *others]
-    if name not in names:
-        close = get_close_matches(name, names, n=1)
-        advice = f"did you mean {close[0]!r}?" if close else "docs/training.md lists them"
-        raise ValueError(f"unknown setting {name!r}; {advice}")
-
-
-def _validated(values: Mapping[str, Any]) -> Settings:
-    for name in values:
-        require_setting(name)
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        raise ValueError(first_problem(error)) from None
-
-
-def first_problem(error: ValidationError) -> str:
-    """One line in place of pydantic's report."""
-    problem = error.errors()[0]
-    if problem["type"] == "value_error":
-        return str(problem["ctx"]["error"])
-    name = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "missing":
-        return f"{name} is missing"
-    return f"{name} = {problem['input']!r}: {problem['msg']}" if name else problem["msg"]
+def require_known(name: str, known: Iterable[str]) -> None:
+    """Refuse an unknown setting, and suggest the one that was probably meant."""
+    names = list(known)
+    if name in names:
+        return
+    similar = get_close_matches(name, names, n=1)
+    advice = f"did you mean {similar[0]!r}?" if similar else "docs/training.md lists them"
+    raise ValueError(f"unknown setting {name!r}; {advice}")

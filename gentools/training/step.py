@@ -1,4 +1,4 @@
-"""One training step: batch, loss, backward, clip, step, average."""
+"""One training step: noise, loss, gradient, clipping, update, moving average."""
 
 import math
 from collections import defaultdict
@@ -11,73 +11,89 @@ from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 from torch.optim import Optimizer
 
-from gentools.objectives.objective import Batch, Objective, draw, loss_terms, take
+from gentools.objectives.objective import Batch, Objective
 from gentools.parallel import Team
 from gentools.runs.weights import frozen_names
+from gentools.training.accumulation import Accumulation
 from gentools.training.ema import EMA
-from gentools.training.gradients import Gradients
+from gentools.training.losses import add_randomness, loss_terms, select_rows
 from gentools.training.optimiser import load_optimiser, step_if
 from gentools.training.settings import Settings
 
 
 @torch.enable_grad()
 def train_step(state: "TrainState", batch: Batch) -> dict[str, Tensor]:
-    """Learn from a batch, and return its mean loss, each named term's, and if it was skipped."""
-    network, scaler, team, n = state.network, state.scaler, state.team, len(batch["x"])
-    state.objective.train().zero_grad()
-    statistics = [buffer.clone() for buffer in network.buffers()]  # such as BatchNorm's
+    """Learn from one batch.
 
-    batch = draw(state.objective, batch)  # 1. the batch, with its noise
-    team.seed_each_rank()  # or every process would drop out the same units
+    Returns the batch's mean loss as "loss", the mean of each named term of the loss, and
+    "skipped", which is 1 if the loss or the gradient was not finite and so nothing was updated.
+    """
+    network, scaler, team = state.network, state.scaler, state.team
+    n = len(batch["x"])
+    state.objective.train()
+    state.objective.zero_grad()
+    buffers_before = [buffer.clone() for buffer in network.buffers()]  # as BatchNorm's statistics
 
+    # 1. Add the noise. Every process has the same seed here, and so gets the same batch.
+    batch = add_randomness(state.objective, batch)
+    team.seed_each_rank()  # from here on they differ, so each has its own dropout masks
+
+    # 2. Compute the loss and its gradient. By default there is one part: the whole batch.
     means: dict[str, Any] = defaultdict(float)
-    for objective, part in state.gradients.passes(n, state.settings.accumulate):
+    for objective, part in state.accumulation.parts(n, state.settings.accumulate):
         with state.autocast():
-            terms = loss_terms(objective(take(batch, part, n, state.device)), part)  # 2. the loss
-        # A share of the whole batch's mean, since parts may differ in size.
-        shares = {name: losses.sum() / n for name, losses in terms.items()}
-        loss = torch.stack([*shares.values()]).sum()
-        scaler.scale(loss * team.world_size).backward()  # 3. the gradient, which DDP averages
-        for name, share in ({"loss": loss} | shares).items():
-            means[name] += share.detach()
+            losses = objective(select_rows(batch, part, n, state.device))
+        # Dividing by n, and not by the size of the part, makes the parts add up to the mean.
+        terms = {name: term.sum() / n for name, term in loss_terms(losses, part).items()}
+        loss = torch.stack(list(terms.values())).sum()
+        # DDP averages gradients over the processes. Multiplying by their number gives the sum.
+        scaler.scale(loss * team.world_size).backward()
+        for name, value in ({"loss": loss} | terms).items():
+            means[name] += value.detach()
     means = team.sum(means)
 
+    # 3. Clip the gradient.
     for optimiser in state.optimisers.values():
         scaler.unscale_(optimiser)
-    norm = clip_grad_norm_(network.parameters(), state.settings.clip or math.inf)  # 4. the clip
+    norm = clip_grad_norm_(network.parameters(), state.settings.clip or math.inf)
 
-    finite = norm.isfinite() & means["loss"].isfinite()  # if not, nothing may change
+    # 4. Update the weights. After an overflow or a NaN, leave the network exactly as it was.
+    is_finite = norm.isfinite() & means["loss"].isfinite()
     for optimiser in state.optimisers.values():
-        step_if(optimiser, finite)  # 5. the step
-    for buffer, before in zip(network.buffers(), statistics, strict=True):
-        buffer.copy_(buffer.where(finite, before))
+        step_if(optimiser, is_finite)
+    for buffer, before in zip(network.buffers(), buffers_before, strict=True):
+        buffer.copy_(torch.where(is_finite, buffer, before))
     scaler.update()
 
-    state.ema.update(network)  # 6. the average
-    return means | {"skipped": (~finite).float()}
+    # 5. Update the moving average of the weights.
+    state.ema.update(network)
+    return means | {"skipped": (~is_finite).float()}
 
 
 @dataclass(kw_only=True)
 class TrainState:
-    """All that a step reads or changes. `network` is the part of `objective` that has weights."""
+    """Everything that a training step reads or changes."""
 
     objective: Objective
-    network: nn.Module
-    averaged: Objective  # the same, with the weights of `ema`
-    gradients: Gradients
-    optimisers: dict[str, Optimizer]
-    scaler: torch.GradScaler  # small gradients underflow in fp16, so it scales the loss up
+    network: nn.Module  # the module that holds all of the objective's weights
+    averaged: Objective  # a copy of the objective that uses the weights of `ema`
     ema: EMA
+    optimisers: dict[str, Optimizer]  # by their names in a checkpoint
+    scaler: torch.GradScaler  # scales the loss up in fp16, where small gradients would underflow
+    accumulation: Accumulation
     settings: Settings
     device: torch.device
     precision: torch.dtype
-    team: Team
+    team: Team  # the process group
 
     def autocast(self) -> AbstractContextManager[Any]:
-        mixed = self.precision != torch.float32
-        return torch.autocast(self.device.type, self.precision) if mixed else nullcontext()
+        """The context in which the forward pass runs in the chosen precision."""
+        if self.precision == torch.float32:
+            return nullcontext()
+        return torch.autocast(self.device.type, self.precision)
 
     def state_dict(self) -> dict[str, Any]:
+        """What a checkpoint must hold for the run to continue exactly."""
         return {
             "network": self.network.state_dict(),
             "frozen": frozen_names(self.network),
@@ -87,16 +103,16 @@ class TrainState:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Continue from a checkpoint."""
         try:
             self.network.load_state_dict(state["network"])
         except RuntimeError as error:
             difference = str(error).splitlines()[1].strip()
             raise ValueError(f"this run was started with another network: {difference}") from error
-        if "frozen" in state:  # format 1 does not say
-            for name, parameter in self.network.named_parameters():
-                parameter.requires_grad_(name not in state["frozen"])
+        for name, parameter in self.network.named_parameters():
+            parameter.requires_grad_(name not in state["frozen"])
         for name, optimiser in self.optimisers.items():
             load_optimiser(optimiser, state[name])
         self.ema.load_state_dict(state["ema"])
-        if state["scaler"]:  # empty unless the run was in fp16
+        if state["scaler"]:  # it is empty unless the run was in fp16
             self.scaler.load_state_dict(state["scaler"])

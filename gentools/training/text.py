@@ -1,4 +1,4 @@
-"""From captions and prompts to the rows that a network reads. A row of zeros says nothing."""
+"""From captions and prompts to the rows of numbers that a network reads. Zeros are padding."""
 
 import unicodedata
 import warnings
@@ -7,114 +7,166 @@ from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from gentools.data.captions import LONGEST as MOST_BYTES
+from gentools.data.captions import LONGEST as MAX_CHARACTERS
 from gentools.data.dataset import MOST_IN_MEMORY, Dataset
 from gentools.interop import minilm
-from gentools.models.dit import LONGEST
+from gentools.models.dit import LONGEST as MAX_TOKENS
 
 Encoder = Literal["learned", "minilm"]
+ENCODERS = get_args(Encoder)
 
-MOST_WORDS = 10_000
-UNSPOKEN = "'\u2019\u00ad\ufe0f"  # apostrophes, the soft hyphen, and the mark that ends an emoji
+MAX_VOCABULARY = 10_000
+# These do not split a word: two apostrophes, the soft hyphen, and the emoji variation selector.
+IGNORED_CHARACTERS = "'\u2019\u00ad\ufe0f"
 
 
 def words_of(text: str) -> list[str]:
-    """Runs of letters and digits, in lower case. Each Chinese or Japanese character is a word."""
+    """Split a text into lower-case words: runs of letters and digits, in any script.
 
-    def spaced(character: str) -> str:
-        if character in UNSPOKEN:
+    Each Chinese or Japanese character is a word of its own. Punctuation and symbols are left out.
+    """
+
+    def with_spaces(character: str) -> str:
+        if character in IGNORED_CHARACTERS:
             return ""
-        if unicodedata.category(character)[0] not in "LMN":
+        if unicodedata.category(character)[0] not in "LMN":  # letter, mark or number
             return " "
-        return f" {character} " if unicodedata.east_asian_width(character) == "W" else character
+        if unicodedata.east_asian_width(character) == "W":
+            return f" {character} "
+        return character
 
-    return "".join(map(spaced, unicodedata.normalize("NFKC", text).casefold())).split()
+    normalised = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(map(with_spaces, normalised)).split()
 
 
 class Tokeniser(BaseModel, frozen=True):
-    """For the `learned` encoder, a row numbers its words from 1. For `minilm` it holds features."""
+    """Turns each caption into one row of `length` tokens.
+
+    For the `learned` encoder, a token is the number of a word in `words`, counted from 1. For
+    `minilm`, it is the feature vector that the pretrained model MiniLM computes.
+    """
 
     encoder: Encoder = "learned"
     words: tuple[str, ...] = ()
-    length: int = Field(default=1, ge=1, le=LONGEST)
-
-    def extended(self, captions: Sequence[str]) -> Self:
-        """One that also reads these. The words that it knew keep their numbers."""
-        split, words = [words_of(each) for each in captions], self.words
-        if self.encoder == "minilm":
-            longest = minilm.count_tokens([" ".join(each) for each in split] or [""])
-        else:
-            longest = max(map(len, split), default=0)
-            counts = Counter(word for each in split for word in each[:LONGEST])
-            words += tuple(word for word, _ in counts.most_common() if word not in self._numbers)
-        if longest > LONGEST:
-            warnings.warn(f"captions are cut to their first {LONGEST} words", stacklevel=2)
-        if len(words) > MOST_WORDS:
-            warnings.warn(f"only the {MOST_WORDS:,} commonest words are learned", stacklevel=2)
-        length = max(self.length, min(longest, LONGEST))
-        return type(self)(encoder=self.encoder, words=words[:MOST_WORDS], length=length)
-
-    @property
-    def sizes(self) -> dict[str, Any]:
-        """What a `DiT` must be told."""
-        learned = self.encoder == "learned"
-        return {"words": len(self.words)} if learned else {"features": minilm.FEATURES}
-
-    @property
-    def blank(self) -> Tensor:
-        learned = self.encoder == "learned"
-        return self.rows([""]) if learned else torch.zeros(1, self.length, minilm.FEATURES)
-
-    def applied_to(self, data: Dataset) -> Dataset:
-        """The set with rows in place of its captions, or with blank ones if it has none."""
-        if len(data) * self.blank.nbytes // 2 > MOST_IN_MEMORY:
-            raise ValueError("these captions' features would pass the limit of 4 GiB; use fewer")
-        rows = self.rows(data.captions or [""] * len(data))
-        return replace(data, conditions={**data.conditions, "text": rows})
+    length: int = Field(default=1, ge=1, le=MAX_TOKENS)
 
     def __call__(self, prompts: str | Sequence[str]) -> Tensor:
-        """A row for each prompt. It names every word that it has to leave out."""
-        prompts = [prompts] if isinstance(prompts, str) else [*prompts]
-        if not prompts or not all(isinstance(each, str) for each in prompts):
+        """One row for each prompt. A warning names every word that has to be left out."""
+        prompts = [prompts] if isinstance(prompts, str) else list(prompts)
+        if not prompts or not all(isinstance(prompt, str) for prompt in prompts):
             raise ValueError("a prompt is a string, or a list of them")
         for prompt in dict.fromkeys(prompts):
-            if note := self.note_on(prompt):
+            note = self.note_on(prompt)
+            if note:
                 warnings.warn(note, stacklevel=4)
         return self.rows(prompts)
 
     def rows(self, captions: Sequence[str]) -> Tensor:
-        """The same, without a word about what is left out."""
-        split = [words_of(each) for each in captions]
+        """One row for each caption. Unknown words are left out without a warning."""
+        split_captions = [words_of(caption) for caption in captions]
         if self.encoder == "minilm":
-            return minilm.token_features([" ".join(each) for each in split], self.length)
-        known = ([self._numbers[word] for word in each if word in self._numbers] for each in split)
-        return torch.tensor([(each + [0] * self.length)[: self.length] for each in known])
+            return minilm.token_features([" ".join(words) for words in split_captions], self.length)
+        rows = []
+        for words in split_captions:
+            numbers = [self._numbers[word] for word in words if word in self._numbers]
+            padding = [0] * self.length
+            rows.append((numbers + padding)[: self.length])
+        return torch.tensor(rows)
 
     def note_on(self, prompt: str) -> str:
-        """What would be left out of it, if anything. If that is everything, it is refused."""
-        if len(prompt) > MOST_BYTES:
-            raise ValueError(f"a prompt may have at most {MOST_BYTES:,} characters")
-        words, notes = words_of(prompt), []
-        known = [word for word in words if self.encoder == "minilm" or word in self._numbers]
-        if unknown := [word for word in dict.fromkeys(words) if word not in known]:
-            notes.append(f"the model does not know {', '.join(map(self._with_advice, unknown))}")
+        """Say what would be left out of a prompt, if anything. Refuse it if that is everything."""
+        if len(prompt) > MAX_CHARACTERS:
+            raise ValueError(f"a prompt may have at most {MAX_CHARACTERS:,} characters")
+        words = words_of(prompt)
+        if self.encoder == "minilm":
+            known, token_count = words, minilm.count_tokens([" ".join(words)])
+        else:
+            known = [word for word in words if word in self._numbers]
+            token_count = len(known)
+
+        notes = []
+        unknown = [
+            self._with_suggestion(word) for word in dict.fromkeys(words) if word not in known
+        ]
+        if unknown:
+            notes.append(f"the model does not know {', '.join(unknown)}")
         if prompt.strip() and not known:
             raise ValueError(notes[0] if notes else f"there is no word in {prompt!r}")
-        count = minilm.count_tokens([" ".join(known)]) if self.encoder == "minilm" else len(known)
-        if count > self.length:
+        if token_count > self.length:
             notes.append(f"the prompt is cut to {self.length} tokens, as no caption had more")
         return "; ".join(notes)
+
+    def extended(self, captions: Sequence[str]) -> Self:
+        """A tokeniser that also reads these captions. The known words keep their numbers."""
+        split_captions = [words_of(caption) for caption in captions]
+        _check_for_words(captions, split_captions)
+
+        vocabulary = self.words
+        if self.encoder == "minilm":
+            longest = minilm.count_tokens([" ".join(words) for words in split_captions] or [""])
+        else:
+            longest = max(map(len, split_captions), default=0)
+            counts = Counter(word for words in split_captions for word in words[:MAX_TOKENS])
+            new_words = [word for word, _ in counts.most_common() if word not in self._numbers]
+            vocabulary += tuple(new_words)
+
+        if longest > MAX_TOKENS:
+            warnings.warn(f"captions are cut to their first {MAX_TOKENS} words", stacklevel=2)
+        if len(vocabulary) > MAX_VOCABULARY:
+            warnings.warn(f"only the {MAX_VOCABULARY:,} commonest words are learned", stacklevel=2)
+        length = max(self.length, min(longest, MAX_TOKENS))
+        return type(self)(encoder=self.encoder, words=vocabulary[:MAX_VOCABULARY], length=length)
+
+    def applied_to(self, data: Dataset) -> Dataset:
+        """The data set with rows in place of its captions, or with empty rows if it has none."""
+        bytes_per_row = self.blank.nbytes // 2  # features are kept in half precision
+        if len(data) * bytes_per_row > MOST_IN_MEMORY:
+            raise ValueError("these captions' features would pass the limit of 4 GiB; use fewer")
+        rows = self.rows(data.captions or [""] * len(data))
+        return replace(data, conditions={**data.conditions, "text": rows})
+
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """The argument `text` of a `DiT` that reads these rows."""
+        if self.encoder == "learned":
+            return {"words": len(self.words)}
+        return {"features": minilm.FEATURES}
+
+    @property
+    def blank(self) -> Tensor:
+        """The row of an empty caption, with a batch axis."""
+        if self.encoder == "learned":
+            return self.rows([""])
+        return torch.zeros(1, self.length, minilm.FEATURES)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words, start=1)}
 
-    def _with_advice(self, word: str) -> str:
-        close = get_close_matches(word, self.words, n=1, cutoff=0.75)
-        return repr(word) + "".join(f" (did you mean {each!r}?)" for each in close)
+    def _with_suggestion(self, word: str) -> str:
+        similar = get_close_matches(word, self.words, n=1, cutoff=0.75)
+        return f"{word!r} (did you mean {similar[0]!r}?)" if similar else repr(word)
+
+
+def _check_for_words(captions: Sequence[str], split_captions: list[list[str]]) -> None:
+    """A caption of only symbols, such as an emoji, would be read as an empty one."""
+    pairs = zip(captions, split_captions, strict=True)
+    wordless = [caption for caption, words in pairs if caption.strip() and not words]
+    if not wordless:
+        return
+    if not any(split_captions):
+        raise ValueError(
+            f"the captions have no letters or digits, as in {wordless[0]!r}, and symbols are not "
+            "read.\nWrite them in words, or train without them with --no-conditional."
+        )
+    warnings.warn(
+        f"{len(wordless):,} captions have no letters or digits, as in {wordless[0]!r}, "
+        "so their pictures count as having no caption",
+        stacklevel=3,
+    )

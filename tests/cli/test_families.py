@@ -57,7 +57,7 @@ def test_a_resumed_run_is_an_unbroken_one_and_batches_do_not_change_samples(
         ("--objective tarflow --no-nested-dropout", "does not use the setting nested_dropout"),
         ("--objective ordered-tokens --noise-std 0.1", "does not use the setting noise_std"),
         ("--objective tarflow --noise-std -1", "noise_std"),
-        ("--objective ordered-tokens --data moons", "a tokenizer is for pictures"),
+        ("--objective ordered-tokens --data moons", "this objective is for pictures"),
     ],
 )
 def test_what_does_not_fit_is_refused(gentools, tiny_npz, tmp_path, flags, said):

@@ -8,10 +8,8 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gentools.cli.parser import parse
 from gentools.data import load_data
 from gentools.runs.history import COLUMNS, read_rows
-from gentools.training.settings import Settings
 
 CODE = """
 import torch
@@ -38,16 +36,6 @@ validation: 50
 
 def stored(name):
     return json.loads(Path("run/config.json").read_text())["settings"][name]
-
-
-@pytest.mark.parametrize("name", Settings.model_fields)
-def test_a_setting_has_a_flag_that_takes_its_value(name):
-    value, flag = Settings(steps=1).model_dump()[name], "--" + name.replace("_", "-")
-    value = {"seconds": 2.5, "min_snr": 5.5, "v_cap": 2.5, "init": "a", "freeze": "b"}.get(
-        name, value
-    )
-    words = [flag if value else f"--no-{flag[2:]}"] if type(value) is bool else [flag, str(value)]
-    assert str(parse(["train", *words])[1][name]) == str(value)
 
 
 def test_flags_reach_the_run_and_can_turn_a_recipes_cap_off(gentools, tiny_npz):

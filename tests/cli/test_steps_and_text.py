@@ -50,7 +50,7 @@ def test_pictures_are_masked_and_a_student_outlives_its_teacher(
     assert gentools(f"{train} --steps 2 --out teacher").status == 0
     taught = "--batch-size 4 --steps 2 --objective distil --init teacher"
     assert gentools(f"train {taught} --out one").status == 0
-    assert "the teacher draws" in gentools(f"train {taught} --size 12 --out larger").err
+    assert "the teacher generates" in gentools(f"train {taught} --size 12 --out larger").err
     assert gentools(f"{train} --steps 2 --objective masked --out bits").status == 0
     shutil.rmtree("teacher")
     assert gentools(f"{train} --steps 3 --out one").status == 0

@@ -7,8 +7,8 @@ from torch.testing import assert_close
 
 from gentools.diffusion import GaussianMixture, make_schedule, trajectory
 from gentools.objectives.distil import Distil
-from gentools.objectives.objective import draw
 from gentools.training import Training, load_model
+from gentools.training.losses import add_randomness
 
 MEAN, STD = torch.tensor([[1.0, -0.5]]), 0.4
 
@@ -47,7 +47,9 @@ def test_one_call_learns_the_mean_and_the_spread_of_a_gaussian():
     optimiser = torch.optim.Adam([{"params": p.parameters(), "lr": lr} for p, lr in parts])
     for _ in range(700):
         optimiser.zero_grad()
-        sum(objective(draw(objective, {"x": torch.zeros(256, 2)})).values()).mean().backward()
+        sum(
+            objective(add_randomness(objective, {"x": torch.zeros(256, 2)})).values()
+        ).mean().backward()
         optimiser.step()
     assert_close(spread(), (MEAN[0], torch.full((2,), STD)), atol=0.08, rtol=0)
 
@@ -59,7 +61,7 @@ def test_all_start_as_the_teacher_and_each_loss_trains_only_its_own(tiny, teache
         assert_close(getattr(objective, name).state_dict(), taught, check_stride=False)
     for term, own in {"student": "network", "critic": "critic"}.items():
         objective.zero_grad()
-        objective(draw(objective, tiny.batch(slice(4))))[term].sum().backward()
+        objective(add_randomness(objective, tiny.batch(slice(4))))[term].sum().backward()
         moved = {n.split(".")[0] for n, w in objective.named_parameters() if w.grad is not None}
         assert moved == {own}
 
@@ -88,7 +90,7 @@ def test_on_any_schedule_the_first_samples_depend_on_their_noise(tiny, tmp_path,
 def test_guidance_is_folded_in_only_if_the_teacher_has_it(tiny, tmp_path, how, scale):
     list(Training(tiny, tmp_path, steps=1, batch_size=2, **how))
     taught = {"objective": "distil", "init": tmp_path, "steps": 1}
-    assert Training(tiny, **taught).objective.guided.denoiser.scale == scale
+    assert Training(tiny, **taught).objective.guided_teacher.denoiser.scale == scale
     if scale == 1:
         with pytest.raises(ValueError, match="label dropout"):
             Training(tiny, teacher_guidance=2, **taught)

@@ -87,5 +87,5 @@ def test_a_picture_is_shown_in_black_and_white_with_what_is_hidden_at_zero(tiny)
     objective = Masked(lambda x, time, label: seen.append(x) or 0 * x)
     batch = objective.draw(tiny.batch(slice(10)))
     assert_close(objective(batch), torch.full((10,), 2.0).log())
-    assert torch.equal(seen[0], batch["x"].sign() * ~batch["hidden"].view(10, 1, 8, 8))
+    assert torch.equal(seen[0], batch["x"].sign() * ~batch["masked"].view(10, 1, 8, 8))
     assert objective.sample(3, tiny.shape, torch.randn_like).unique().tolist() == [-1, 1]

@@ -10,7 +10,7 @@ from gentools.data import Dataset
 from gentools.diffusion.generation import SeededNoise
 from gentools.models import make_network
 from gentools.objectives import Objective
-from gentools.objectives.ordered_tokens import OrderedTokens, first
+from gentools.objectives.ordered_tokens import OrderedTokens, keep_first
 from gentools.training import Training
 
 SHAPE = 3, 9, 10
@@ -39,7 +39,7 @@ def test_a_token_hears_only_of_those_before_it(tokenizer):
 )
 def test_every_prefix_is_as_likely_and_sometimes_none_is_kept(tokenizer, nested, shares):
     tokenizer.nested_dropout = nested
-    kept = tokenizer.draw({"x": torch.zeros(10_000, 1, 1, 1)})["kept"]
+    kept = tokenizer.draw({"x": torch.zeros(10_000, 1, 1, 1)})["prefix_length"]
     assert (kept.bincount() / 10_000).tolist() == pytest.approx(shares, abs=0.015)
 
 
@@ -54,11 +54,11 @@ def test_each_loss_trains_its_own_stage(tokenizer):
 
 def test_stopping_early_gives_a_prefix_of_the_same_tokens(tokenizer):
     few, more = (tokenizer.generate(2, k, torch.arange(2), 2, 3, same_noise(2)) for k in (2, 5))
-    assert torch.equal(few, first(more, 2)) and more[:, :5].all() and not more[:, 5:].any()
+    assert torch.equal(few, keep_first(more, 2)) and more[:, :5].all() and not more[:, 5:].any()
 
 
 def test_guidance_exaggerates_what_the_tokens_change(tokenizer):
-    tokens = first(torch.randn(2, 8, 6), 2)
+    tokens = keep_first(torch.randn(2, 8, 6), 2)
     none, plain, strong = (tokenizer.decode(tokens, SHAPE, w, 1, same_noise(2)) for w in (0, 1, 3))
     assert_close(none, tokenizer.decode(0 * tokens, SHAPE, 1, 1, same_noise(2)))
     inside = torch.stack([none, plain, strong]).abs().amax(dim=0) < 1
@@ -76,7 +76,7 @@ class Linear(Objective):
         self.draw = OrderedTokens(sizes, nested_dropout=nested_dropout).draw
 
     def forward(self, batch):
-        tokens = first(self.down(batch["x"])[:, :, None], batch["kept"])
+        tokens = keep_first(self.down(batch["x"])[:, :, None], batch["prefix_length"])
         return (self.up(tokens[:, :, 0]) - batch["x"]).square().mean(dim=1)
 
 

@@ -12,7 +12,7 @@ import pytest
 from gentools._places import NOTEBOOKS, PACKAGE
 from gentools.cli import main
 from gentools.course import check
-from gentools.training.settings import Settings
+from gentools.training.settings import all_settings
 from gentools.viz import save_images
 
 ROOT = PACKAGE.parent
@@ -113,4 +113,4 @@ def test_no_reading_order_takes_a_lab_before_one_that_it_needs():
 
 def test_every_setting_is_documented():
     text = TEXT[ROOT / "docs/training.md"]
-    assert [name for name in Settings.model_fields if f"`{name}`" not in text] == []
+    assert [name for name in all_settings() if f"`{name}`" not in text] == []

@@ -9,8 +9,10 @@ import pytest
 from gentools._places import PACKAGE
 
 LAYERS = [
-    {"diffusion", "models", "data", "parallel"},
-    {"interop", "objectives", "runs"},
+    {"diffusion", "data", "parallel"},
+    {"models"},
+    {"interop", "runs"},
+    {"objectives"},
     {"training"},
     {"evaluation"},
     {"course", "viz"},

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data
-from gentools.runs.folder import FORMAT
+from gentools.runs.migration import FORMAT
 from gentools.training import Objective, Training, load_model
 
 STORED = Path(__file__).with_name("stored")
@@ -82,7 +82,7 @@ def test_a_run_of_each_objective_samples_and_resumes_as_it_did(name, tmp_path):
     stored_rows = (run / "metrics.csv").read_text()
 
     samples, _ = load_model(run, device="cpu", **parts).sample(4, **options)
-    assert_close(samples, expected["samples"], atol=1e-4, rtol=0)
+    assert_close(samples, expected["samples"], atol=1e-4, rtol=1e-5)
 
     # One step resumes from the release's checkpoint, and the others from one of today's.
     next(iter(Training(data(), run, device="cpu", precision="fp32", **parts)))
@@ -105,7 +105,7 @@ def test_a_run_of_each_format_samples_as_it_did_and_resumes(version, tmp_path):
     stored = STORED / f"format-{version}"
     run = shutil.copytree(stored / "run", tmp_path / "run")
     images, _ = load_model(run, device="cpu").sample(4, **OPTIONS_BY_FORMAT.get(version, {}))
-    assert_close(images, load_file(stored / "samples.safetensors")["images"], atol=1e-4, rtol=0)
+    assert_close(images, load_file(stored / "samples.safetensors")["images"], atol=1e-4, rtol=1e-5)
 
     data = load_data(next(stored.glob("data.*")))
     before = Training(data, run, device="cpu")

@@ -22,7 +22,9 @@ SETTINGS = {"steps": 11, "batch_size": 4, "flip": True, "checkpoint_every": 5}
 def test_a_burst_changes_nothing_that_is_learned(tiny, tmp_path, burst):
     single = Training(tiny, device="cpu", **SETTINGS)
     bursts = Training(tiny, tmp_path, device="cpu", burst=burst, **SETTINGS)
-    assert [step[:4] for step in bursts] == [step[:4] for step in single]
+    assert [(step.number, step.loss, step.lr) for step in bursts] == [
+        (step.number, step.loss, step.lr) for step in single
+    ]
     assert_close(bursts.network.state_dict(), single.network.state_dict(), atol=0, rtol=0)
     assert sorted(int(path.name[5:13]) for path in tmp_path.glob("checkpoints/*")) == [10, 11]
 
@@ -36,8 +38,13 @@ def test_a_burst_that_fails_half_way_keeps_the_steps_that_it_took(tiny, tmp_path
     training.network.register_forward_hook(fail)
     with pytest.raises(ConnectionError):
         list(training)
-    resumed = [step[:4] for step in Training(tiny, tmp_path, device="cpu")]
-    assert resumed == [step[:4] for step in Training(tiny, device="cpu", **SETTINGS)][2:]
+    resumed = [(step.number, step.loss, step.lr) for step in Training(tiny, tmp_path, device="cpu")]
+    assert (
+        resumed
+        == [(step.number, step.loss, step.lr) for step in Training(tiny, device="cpu", **SETTINGS)][
+            2:
+        ]
+    )
 
 
 def test_a_monitor_looks_once_after_each_burst_that_passes_its_mark(tiny, tmp_path):

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data, split_data
 from gentools.data.transforms import flip_together
-from gentools.diffusion.conditions import drop_at_random
+from gentools.diffusion.conditions import drop_at_random, dropped
 from gentools.training import Training, load_model
 from gentools.viz import Monitor
 
@@ -44,7 +44,8 @@ def test_points_are_drawn_round_a_centre_that_training_never_saw():
     list(training := Training(data, steps=300, batch_size=128, device="cpu"))
     points, _ = training.model.sample(100, conditions={"centre": [1.0, -0.5]})
     assert (points - torch.tensor([1.0, -0.5])).norm(dim=1).median() < 0.15
-    assert training.model.sample(100)[0].std(0).min() > 0.8  # with the condition dropped
+    anywhere, _ = training.model.sample(100, conditions={"centre": None})
+    assert anywhere.std(0).min() > 0.8
 
 
 def test_rows_cycle_across_batches_and_guidance_compares_with_them_dropped(recorded):
@@ -90,7 +91,8 @@ def test_a_run_with_a_mask_previews_resumes_and_loads(masked, tmp_path):
         ({}, {"masks": torch.ones(1, 8, 8)}, "unknown condition 'masks'; choose from mask"),
         ({}, {"mask": torch.ones(2, 1, 4, 4)}, r"needs rows of shape \(1, 8, 8\)"),
         ({}, {"label": 3}, "give the class as label="),
-        ({"label_dropout": 0}, {}, "never drawn without the condition 'mask'"),
+        ({}, {}, "needs the condition 'mask'"),
+        ({"label_dropout": 0}, {"mask": None}, "never trained without the condition 'mask'"),
         ({"conditional": False}, {"mask": torch.ones(1, 8, 8)}, "has no condition 'mask'"),
     ],
 )
@@ -133,3 +135,47 @@ def test_conditions_are_dropped_together_and_each_alone():
 def test_data_with_conditions_is_not_resized_without_them(masked):
     with pytest.raises(ValueError, match="resize it first"):
         load_data(masked, size=4)
+
+
+@pytest.mark.parametrize("zero_or_one", [torch.tensor([False, True]), torch.tensor([0.0, 1.0])])
+@pytest.mark.slow
+def test_zero_and_false_are_values_and_none_is_no_condition(zero_or_one):
+    side = zero_or_one.repeat(500)
+    points = 0.1 * torch.randn(1000, 2) + (2.0 * side - 1)[:, None]
+    list(training := Training(Dataset(points, conditions={"side": side}), steps=150, device="cpu"))
+
+    def share_on_the_right(value):
+        drawn, _ = training.model.sample(200, conditions={"side": value})
+        return (drawn[:, 0] > 0).float().mean().item()
+
+    shares = [share_on_the_right(value) for value in (*zero_or_one, None)]
+    assert shares == pytest.approx([0, 1, 0.5], abs=0.12)
+
+
+def test_a_dropped_row_loses_its_mask_and_a_given_zero_keeps_it():
+    given = {"age": torch.zeros(5000), "age_given": torch.ones(5000, dtype=torch.bool)}
+    kept = drop_at_random(given, 5000, 0.2)
+    assert kept["age_given"].float().mean().item() == pytest.approx(0.8, abs=0.02)
+    assert not dropped(given)["age_given"].any()
+
+
+def test_a_network_of_your_own_gets_the_mask_or_is_told_that_it_needs_it():
+    class WithoutMask(nn.Linear):
+        def forward(self, x, time, label, switch):
+            return super().forward(x)
+
+    class WithMask(nn.Linear):
+        def forward(self, x, time, label, switch, switch_given):
+            seen.append((switch.tolist(), switch_given.tolist()))
+            return super().forward(x)
+
+    seen = []
+    data = Dataset(torch.randn(4, 2), conditions={"switch": torch.arange(4) > 1})
+    with pytest.raises(ValueError, match="an argument switch_given"):
+        Training(data, model=WithoutMask(2, 2))
+    assert not Training(data, model=WithoutMask(2, 2), label_dropout=0).model.guidable
+
+    model = Training(data, model=WithMask(2, 2)).model
+    seen.clear()
+    model.sample(1, conditions={"switch": False}, guidance=2, steps=1)
+    assert seen == [([False], [True]), ([False], [False])]

@@ -111,12 +111,12 @@ def test_a_run_starts_from_another_with_its_network_and_target_and_outlives_it(t
     assert len(list(Training(data, tmp_path / "child", steps=3))) == 1
 
 
-def test_other_classes_need_strict_off_and_get_a_warning(tiny):
-    three = Dataset(tiny.items, tiny.labels % 3)
-    with pytest.raises(ValueError, match=r"misshapen \(conditioning.label.weight\)"):
-        Training(three, init="pretrained-digits")
+def test_a_base_that_fits_only_in_part_needs_strict_off_and_gets_a_warning(tiny):
+    colour = Dataset(tiny.items.repeat(1, 3, 1, 1), tiny.labels)
+    with pytest.raises(ValueError, match=r"misshapen \(stem.weight"):
+        Training(colour, init="pretrained-digits")
     with pytest.warns(UserWarning, match="not loaded"):
-        Training(three, init="pretrained-digits", strict=False)
+        Training(colour, init="pretrained-digits", strict=False)
 
 
 def test_frozen_parts_hold_still_until_unfrozen_and_a_resume_remembers_which(tiny, tmp_path):

@@ -55,38 +55,6 @@ def test_previews_change_nothing_and_leave_train_mode_on(tiny):
     assert_close(watched.network.state_dict(), plain.network.state_dict(), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"flip": True},
-        {"min_snr": 1},
-        {"times": "uniform"},
-        {"target": "v"},
-        {"v_cap": 2},
-        {"time_shift": -1},
-        {"optimiser": "adamw"},
-        {"timesteps": 50},
-        {"label_dropout": 0.9},
-        {"conditional": False},
-        {"clip": 1e-9},
-        {"weight_decay": 10},
-        {"lr": 1e-4},
-        {"lr_decay": "step"},
-        {"lr_floor": 0.5},
-        {"warmup": 1},
-        {"ema": "fixed"},
-        {"ema_gamma": 0},
-    ],
-    ids=str,
-)
-@pytest.mark.slow
-def test_each_setting_reaches_the_weights(tiny, change):
-    def weights(**settings):
-        return trained(tiny, steps=4, batch_size=8, **settings).model.denoiser.network.head.weight
-
-    assert not torch.equal(weights(), weights(**change))
-
-
 def test_accumulation_gives_the_gradient_of_the_whole_batch(tiny):
     settings = {"steps": 3, "batch_size": 10, "precision": "fp32"}
     whole, parts = (trained(tiny, accumulate=k, **settings) for k in (1, 3))

@@ -12,9 +12,10 @@ from gentools.cli import main
 from gentools.data import Dataset
 from gentools.models import UNet, make_network
 from gentools.models.quick import QuickUNet
+from gentools.objectives.objective import Request
 from gentools.training import Training
-from gentools.training.memory import COSTS
-from gentools.training.settings import for_new_run
+from gentools.training.setup.defaults import settings_for_new_run
+from gentools.training.setup.gpu import COSTS
 
 GIB, T4, HOUR = 2**30, 14.7, 3600
 
@@ -24,7 +25,9 @@ def settings_on(gib, side, precision=torch.float16, channels=3, **chosen):
     card = SimpleNamespace(total_memory=gib * GIB)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.cuda, "get_device_properties", lambda _: card)
-        return for_new_run(chosen, data, torch.device("cuda" if gib else "cpu"), precision)
+        return settings_for_new_run(
+            Request(data, chosen), {}, torch.device("cuda" if gib else "cpu"), precision
+        )
 
 
 @pytest.mark.parametrize(
@@ -55,7 +58,10 @@ def test_the_network_follows_from_the_card_and_the_budget(gib, side, chosen, mod
 def test_by_default_a_pass_leaves_room_on_any_card(gib, side, steps, batch_size):
     s = settings_on(gib, side, torch.float32, steps=steps, batch_size=batch_size)
     at_once = -(-batch_size // s.accumulate)
-    assert s.accumulate <= batch_size and at_once * side**2 * COSTS[s.model].kept < 0.7 * gib * GIB
+    assert (
+        s.accumulate <= batch_size
+        and at_once * side**2 * COSTS[s.model].activation_bytes < 0.7 * gib * GIB
+    )
 
 
 @pytest.mark.parametrize("model", COSTS)

@@ -3,7 +3,8 @@ import torch
 from torch import nn
 
 from gentools.models import make_network
-from gentools.training.optimiser import Muon, make_optimisers, orthogonalise
+from gentools.training.muon import Muon, orthogonalise
+from gentools.training.optimiser import make_optimisers
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])

@@ -13,8 +13,8 @@ from torch.testing import assert_close
 from gentools.data import Dataset, load_data
 from gentools.objectives import Diffusion
 from gentools.objectives.autoencoder import Autoencoding
-from gentools.objectives.objective import draw
 from gentools.training import Objective, Training, export, load_model
+from gentools.training.losses import add_randomness
 
 SETTINGS = {"steps": 9, "batch_size": 6, "checkpoint_every": 2, "device": "cpu"}
 EXACTLY = {"atol": 0, "rtol": 0}
@@ -190,7 +190,7 @@ def test_the_autoencoders_kl_is_torchs_and_its_run_loads_by_itself(tiny, tmp_pat
     training = trained(tiny, tmp_path, objective="autoencoder", kl_weight=0.5, steps=2)
     assert_close(load_model(tmp_path, device="cpu").sample(2), training.model.sample(2))
     vae, x = training.network, tiny[:][0]
-    terms = Autoencoding(vae, kl_weight=0.5)(draw(training.objective, {"x": x}))
+    terms = Autoencoding(vae, kl_weight=0.5)(add_randomness(training.objective, {"x": x}))
     gaussian, normal = vae.encode(x).latent_dist, torch.distributions.Normal
     kl = torch.distributions.kl_divergence(normal(gaussian.mean, gaussian.std), normal(0, 1))
     assert_close(terms["kl"], 0.5 * kl.sum((1, 2, 3)))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gentools.models import make_network
-from gentools.training.optimiser import DECAYS, make_optimiser, rate_factor, scale_rates
+from gentools.training.optimiser import DECAYS, make_adamw, rate_factor, scale_rates
 
 
 def sgd(*rates):
@@ -47,7 +47,7 @@ def test_only_matrices_and_kernels_decay():
     for parameter in network.parameters():
         parameter.data.fill_(1)
         parameter.grad = torch.zeros_like(parameter)
-    make_optimiser(network, lr=0.5, weight_decay=0.5).step()
+    make_adamw(network, lr=0.5, weight_decay=0.5).step()
     for name, parameter in network.named_parameters():
         spared = "bias" in name or "norm" in name or "label" in name
         assert (parameter == (1 if spared else 0.75)).all(), name

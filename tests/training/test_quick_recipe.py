@@ -11,7 +11,9 @@ from torch.testing import assert_close
 from gentools.data import Dataset, load_data, to_uint8
 from gentools.diffusion import NetworkDenoiser, diffusion_loss, make_schedule
 from gentools.models import make_network
-from gentools.training import Training, load_model, sampling
+from gentools.objectives import diffusion
+from gentools.objectives.sampling import Sampling
+from gentools.training import Training, load_model
 
 TUNED = {"sampler": "dpmpp", "steps": 10, "eta": 1, "guidance": 1.9, "interval": (0.45, 0.7)}
 
@@ -58,7 +60,7 @@ def test_cutting_off_leaves_a_black_ground_black():
 def test_only_a_prediction_of_pixels_is_cut_off(tiny, tmp_path):
     latents = Dataset(torch.randn(4, 1, 8, 8) * 5, name="latents")
     list(Training(tiny, tmp_path / "run", steps=1, model="unet-small", clip_x0=True))
-    inherited = {"init": tmp_path / "run", "strict": False}
+    inherited = {"init": tmp_path / "run"}
     assert Training(tiny, steps=1, **inherited).model.denoiser.clip_x0
     for start in {"model": "quick-small"}, inherited:
         for data, chosen in (tiny, {"target": "v"}), (latents, {"target": "x0"}):
@@ -98,7 +100,7 @@ def test_a_choice_of_sampler_or_scale_leaves_out_what_was_tuned_for_another(run,
 
 
 def test_a_run_keeps_its_way_to_sample_when_the_recipe_changes(run, tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(sampling.TUNED, "quick-small", sampling.Sampling(steps=3))
+    monkeypatch.setattr(diffusion, "QUICK", Sampling(steps=3))
     list(Training(tiny, shutil.copytree(run, tmp_path / "run"), steps=21))
     assert len([*load_model(tmp_path / "run").trajectory(1)]) == 10
     assert len([*Training(tiny, steps=1).model.trajectory(1)]) == 3

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data, save_npz
 from gentools.models.presets import PRESETS
-from gentools.runs.folder import FORMAT
+from gentools.runs.migration import FORMAT
 from gentools.training import Training, load_model
 
 SETTINGS = {"steps": 12, "batch_size": 4, "flip": True, "checkpoint_every": 3, "device": "cpu"}

@@ -1,6 +1,7 @@
 import json
 import string
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from gentools.data.captions import to_rows
 from gentools.interop.minilm import MINILM
 from gentools.training import Training, load_model, text
 from gentools.training.text import Tokeniser, words_of
-from gentools.viz import Monitor
+from gentools.viz import Monitor, summary
 
 CAPTIONS = ["A red cat on blue.", "a blue cat, on red", "Dog", "", "a dog's bone"] * 2
 QUICK = {"steps": 3, "batch_size": 4, "device": "cpu"}
@@ -72,9 +73,23 @@ def test_what_a_prompt_loses_is_named():
 def test_long_captions_and_rare_words_are_cut_with_a_warning(monkeypatch):
     with pytest.warns(UserWarning, match="first 64"):
         assert Tokeniser().extended(["word " * 70]).length == 64
-    monkeypatch.setattr(text, "MOST_WORDS", 2)
+    monkeypatch.setattr(text, "MAX_VOCABULARY", 2)
     with pytest.warns(UserWarning, match="commonest"):
         assert Tokeniser().extended(["x b b a a a"]).words == ("a", "b")
+
+
+def test_captions_of_symbols_alone_are_refused_and_a_few_of_them_are_counted():
+    with pytest.raises(ValueError, match="no letters or digits"):
+        Tokeniser().extended(["\u2600", "", "+++"])
+    with pytest.warns(UserWarning, match="2 captions have no letters"):
+        assert Tokeniser().extended(["\u2600", "sun", "", "+++"]).words == ("sun",)
+
+
+@pytest.mark.parametrize("objective", ["masked", "tarflow", "ordered-tokens"])
+def test_an_objective_that_cannot_use_captions_trains_without_them_and_says_so(tiny, objective):
+    with pytest.warns(UserWarning, match="reads no captions"):
+        training = Training(captioned(tiny), objective=objective, **QUICK)
+    assert next(iter(training)).number == 1 and not training.data.conditions
 
 
 def test_captions_choose_the_dit_and_its_run_alone_reads_prompts(reader):
@@ -110,17 +125,17 @@ def test_captions_go_with_labels_maps_validation_and_previews(tiny, tmp_path):
     for _ in training:
         monitor.look()
     assert "validation" in training.history[-1].metrics and [*tmp_path.glob("samples/*.png")]
-    model = training.model
-    assert model.sample(2, prompt="cat", steps=1)[1] is None
-    assert model.sample(2, 3, prompt="cat", steps=1)[1].tolist() == [3, 3]
-    assert model.sample(2, steps=1)[1].tolist() == [0, 1]
+    sample = partial(training.model.sample, 2, conditions={"mask": None}, steps=1)
+    assert sample(prompt="cat")[1] is None
+    assert sample(3, prompt="cat")[1].tolist() == [3, 3]
+    assert sample()[1].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("settings", [{"model": "unet-small"}, {"init": "pretrained-digits"}])
 def test_a_network_that_cannot_read_trains_without_them_and_says_so(tiny, settings):
     with pytest.warns(UserWarning, match="reads no captions"):
         training = Training(captioned(tiny, labels=tiny.labels), **settings, **QUICK)
-    assert len(list(training)) == 3
+    assert len(list(training)) == 3 and "text" not in summary(training)
     with pytest.raises(ValueError, match="takes no prompt"):
         training.model.sample(1, prompt="cat")
     with pytest.raises(ValueError, match="needs captions"):

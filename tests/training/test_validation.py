@@ -11,7 +11,8 @@ from torch.testing import assert_close
 from gentools.data import Dataset, split_data
 from gentools.training import Objective, Training
 
-SETTINGS = {"steps": 7, "batch_size": 4, "validate_every": 3, "device": "cpu"}
+PLAIN = {"steps": 7, "batch_size": 4, "device": "cpu"}
+SETTINGS = PLAIN | {"validate_every": 3}
 
 
 def validations(training):
@@ -47,7 +48,7 @@ def test_the_noise_is_fixed_so_still_weights_give_one_loss(tiny, burst):
 
 
 def test_validating_on_another_set_changes_nothing_that_is_learned(tiny):
-    plain, watched = (Training(tiny, **SETTINGS, **more) for more in ({}, {"validation": tiny}))
+    plain, watched = Training(tiny, **PLAIN), Training(tiny, validation=tiny, **SETTINGS)
     assert [step.loss for step in plain] == [step.loss for step in watched]
     assert_close(plain.network.state_dict(), watched.network.state_dict(), atol=0, rtol=0)
     assert validations(watched)[7] != validations(watched)[3] and not validations(plain)
@@ -55,7 +56,7 @@ def test_validating_on_another_set_changes_nothing_that_is_learned(tiny):
 
 def test_it_survives_a_resume_and_may_begin_with_one(tiny, tmp_path):
     list(unbroken := Training(tiny, validation=tiny, **SETTINGS))
-    list(islice(Training(tiny, tmp_path, **SETTINGS), 2))
+    list(islice(Training(tiny, tmp_path, **PLAIN), 2))
     for steps in (4, None):
         list(islice(resumed := Training(tiny, tmp_path, validation=tiny, **SETTINGS), steps))
     assert validations(resumed) == validations(unbroken)

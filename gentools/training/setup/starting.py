@@ -1,243 +1,257 @@
-"""What a run starts from: its own checkpoint, another model's weights, or nothing."""
+"""Setting a run up: its config, its objective, its first weights and its optimisers."""
 
-import warnings
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import nn
+from torch.optim import Optimizer
 
+from gentools._options import OWN
 from gentools._seeds import derive_seed, seeded
 from gentools.data import Dataset
-from gentools.data.lines import spelled_like
-from gentools.data.subsets import shuffled_rows
-from gentools.data.toys import is_toy
 from gentools.diffusion.conditions import ANY_CLASS
-from gentools.models.presets import PRESETS
-from gentools.objectives import Diffusion
-from gentools.objectives.table import OBJECTIVES, arguments_for
+from gentools.objectives import Diffusion, Objective
+from gentools.objectives.objective import Batch
 from gentools.parallel import Team
-from gentools.runs.folder import FORMAT, Run
+from gentools.runs.folder import Run
+from gentools.runs.history import Step
 from gentools.runs.weights import freeze, frozen_names
+from gentools.training.accumulation import Accumulation
 from gentools.training.ema import EMA
-from gentools.training.gradients import Gradients
 from gentools.training.loader import Loader
-from gentools.training.memory import resident
-from gentools.training.optimiser import make_optimisers, own_optimiser
-from gentools.training.settings import (
-    OWN,
-    Settings,
-    can_clip,
-    for_new_run,
-    for_resumed_run,
-    require_used,
-)
+from gentools.training.losses import summed_losses
+from gentools.training.model import Model
+from gentools.training.optimiser import make_optimisers
+from gentools.training.settings import TRAINER_SETTINGS, all_settings, require_known
+from gentools.training.setup.base import Base, load_base_weights, read_base
+from gentools.training.setup.building import make_model, make_objective, setting_or_part
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.hardware import layout_for, protect_norms
-from gentools.training.setup.inheriting import Parent, betas_of, inherit_weights, parent_of
+from gentools.training.setup.loaders import as_used, conditions_with_masks, make_loaders
+from gentools.training.setup.new_run import new_config
+from gentools.training.setup.parts import Parts, options_of, own_optimiser, separate_parts
+from gentools.training.setup.resuming import resumed_config
+from gentools.training.setup.signature import require_same_code, signature
 from gentools.training.step import TrainState
-from gentools.training.text import Tokeniser
-from gentools.training.validation import try_out, works_channels_last
 
 
-def configure(
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """A run that is ready for its next step."""
+
+    config: RunConfig
+    state: TrainState
+    history: list[Step]
+    data: Dataset
+    loader: Loader
+    validation_loader: Loader | None
+    model: Model
+    has_own_parts: bool
+
+    def checkpoint(self) -> dict[str, Any]:
+        """The training state, with a signature of the user's own parts if there are any."""
+        checkpoint = self.state.state_dict()
+        if self.has_own_parts:
+            checkpoint["signature"] = self.signature()
+        return checkpoint
+
+    def signature(self) -> dict[str, Any]:
+        """The fingerprint of the objective and the optimiser as they are now."""
+        return signature(self.state.averaged, self.loader, self.state.optimisers["optimiser"])
+
+
+def set_up(
     data: Dataset,
-    chosen: Mapping[str, Any],
-    own: Mapping[str, Any],
+    given: Mapping[str, Any],
     run: Run | None,
     device: torch.device,
     precision: torch.dtype,
     team: Team,
-) -> RunConfig:
-    """That of the run in the folder, if there is one, and otherwise a new one."""
-    stored = team.on_main(lambda: RunConfig.read(run) if run and not run.is_new() else None)
-    if run and stored:
-        config = _resumed_config(stored, run, data, chosen, own)
-    else:
-        config = _new_config(data, chosen, own, device, precision)
-    if config.settings.batch_size < team.world_size:
-        raise ValueError(f"{team.world_size} processes need a batch size of at least as many")
-    return config
-
-
-def start(
-    config: RunConfig,
-    chosen: Mapping[str, Any],
-    own: Mapping[str, Any],
-    checkpoint: dict[str, Any],
-    feed: Loader,
-    precision: torch.dtype,
-    team: Team,
     compile: bool,
-) -> tuple[RunConfig, TrainState]:
-    """Build the parts and try them. The config comes back with what that has shown."""
-    s, device, batch = config.settings, feed.device, feed.batch(feed.rows[[0, -1]])
-    with seeded(derive_seed(s.seed, "weights", 0), device):
-        objective, network = config.make_objective(own)
-        if config.make_model(objective).guidable and "label" in batch:
-            batch["label"] = torch.tensor([ANY_CLASS, max(config.classes)], device=device)
-        try_out(objective.to(device), batch)
-        # Only diffusion is sure to call its network in no other way than the trial does.
-        channels_last = not own or (
-            isinstance(objective, Diffusion) and works_channels_last(objective, batch)
-        )
+    data_source: Mapping[str, Any] | None,
+) -> Setup:
+    """Resume the run in the folder, or start a new one. Nothing is written yet."""
+    chosen, parts, held_out = _parse(given)
+
+    # 1. Read the config, or make one.
+    stored = team.on_main(lambda: RunConfig.read(run) if run and not run.is_new() else None)
+    base = None
+    if run and stored:
+        config = resumed_config(stored, run, data, chosen, parts)
+    else:
+        base = read_base(chosen["init"]) if chosen.get("init") else None
+        config = new_config(data, chosen, parts, base, device, precision)
+        _require_choices_act(chosen, parts, held_out)
+    if data_source is not None:
+        config = config.model_copy(update={"source": dict(data_source)})
+    _require_agreement(config, precision, team)
+    checkpoint, history = team.on_main(run.read_checkpoint) if run else ({}, [])
+
+    # 2. Build the objective, and try it on two items.
+    data = as_used(data, config)
+    with seeded(derive_seed(config.settings.seed, "weights", 0), device):
+        objective, network = make_objective(config, parts)
+        if not stored:
+            masked = conditions_with_masks(config, objective, data)
+            config = config.model_copy(update={"masked": masked})
+        loader, validation_loader = make_loaders(data, held_out, config, device)
+        channels_last = _try_out(objective.to(device), loader, config, parts)
+    config = config.model_copy(update={"channels_last": channels_last})
+
+    # 3. Give the network its first weights, and make what trains it.
     if not checkpoint:
-        _prepare_network(network, s)
-    if team.world_size > 1:  # each process may have been handed weights of its own
-        weights = team.on_main(lambda: {k: v.cpu() for k, v in network.state_dict().items()})
-        network.load_state_dict(weights)
+        _initialise(network, config, base)
+    if team.world_size > 1:  # the user may have given each process different weights
+        network.load_state_dict(team.on_main(lambda: _on_cpu(network.state_dict())))
     network.to(memory_format=layout_for(device, channels_last=channels_last))
     protect_norms(network, device)
 
-    if s.optimiser == OWN:
-        mine = own_optimiser(config.part("optimiser", own), network, s.lr, impose="lr" in chosen)
-        optimisers = {"optimiser": mine}
-        s = s if checkpoint else s.model_copy(update={"lr": mine.param_groups[0]["lr"]})
-    else:
-        kind = "adamw" if checkpoint and "muon" not in checkpoint else s.optimiser
-        optimisers = make_optimisers(network, kind, s.lr, s.weight_decay)
+    optimisers = _make_optimisers(network, config, chosen, parts, checkpoint)
+    if config.settings.optimiser == OWN and not checkpoint:  # it has a learning rate of its own
+        lr = optimisers["optimiser"].param_groups[0]["lr"]
+        config = config.model_copy(update={"settings": replace(config.settings, lr=lr)})
 
-    ema = EMA(network, s.ema, decay=s.ema_decay, gamma=s.ema_gamma)
-    # CUDA graphs launch a whole pass at once, but each replay overwrites the last gradients.
-    graphs = device.type == "cuda" and team.world_size == s.accumulate == 1
-    mode = None if not compile else "reduce-overhead" if graphs else "default"
+    settings = config.settings
+    ema = EMA(network, settings.ema, decay=settings.ema_decay, gamma=settings.ema_gamma)
     state = TrainState(
         objective=objective,
         network=network,
+        # With this memo, `deepcopy` puts the averaged network in the place of the trained one.
         averaged=deepcopy(objective, {id(network): ema.network}).eval(),
-        gradients=Gradients(objective, team, compile=mode, foreign=bool(own)),
+        ema=ema,
         optimisers=optimisers,
         scaler=torch.GradScaler(device.type, enabled=precision == torch.float16),
-        ema=ema,
-        settings=s,
+        accumulation=Accumulation(objective, team, may_skip_weights=bool(parts)),
+        settings=settings,
         device=device,
         precision=precision,
         team=team,
     )
+    if compile:
+        # CUDA graphs launch a whole pass at once, but each replay overwrites the last gradients.
+        has_one_pass = team.world_size == 1 and settings.accumulate == 1
+        uses_graphs = device.type == "cuda" and has_one_pass
+        objective.compile(mode="reduce-overhead" if uses_graphs else "default")
+
+    # 4. Continue from the checkpoint, if there is one.
     if checkpoint:
         state.load_state_dict(checkpoint)
-    return config.model_copy(update={"settings": s, "channels_last": channels_last}), state
+    setup = Setup(
+        config=config,
+        state=state,
+        history=history,
+        data=data,
+        loader=loader,
+        validation_loader=validation_loader,
+        model=make_model(config, state.averaged),
+        has_own_parts=bool(parts),
+    )
+    if parts and "signature" in checkpoint:
+        require_same_code(checkpoint["signature"], setup.signature(), strict=settings.strict)
+    return setup
 
 
-def _new_config(
-    data: Dataset,
-    chosen: Mapping[str, Any],
-    own: Mapping[str, Any],
-    device: torch.device,
-    precision: torch.dtype,
-) -> RunConfig:
-    parent = parent_of(chosen.get("init"))
-    name = chosen.get("objective", parent.settings.get("objective", "diffusion"))
-    objective = own.get("objective", OBJECTIVES.get(name))
-    model = getattr(getattr(objective, "func", objective), "default_model", None) or parent.preset
-    given = ({"model": model} if model else {}) | parent.settings | dict(chosen)
-    if name == "distil":
-        given |= parent.as_teacher(data, chosen.get("teacher_guidance"))
-    if "clip_x0" not in chosen and not can_clip(given.get("target"), data):
-        given.pop("clip_x0", None)
-    if objective is not None and "network" not in arguments_for(objective):
-        given["model"] = OWN
+def _parse(given: Mapping[str, Any]) -> tuple[dict[str, Any], Parts, Dataset | None]:
+    """The chosen settings in their declared types, the user's parts, and any held-out set."""
+    chosen, parts = separate_parts(given)
+    held_out = None
+    if isinstance(chosen.get("validation"), Dataset):
+        held_out, chosen["validation"] = chosen["validation"], 0
 
-    s = for_new_run(given, data, device, precision)
-    require_used(s, chosen, own)
-    if s.strict and parent.config and parent.config.alphabet != data.alphabet:
-        raise ValueError(f"{s.init} has another alphabet than {data.name}, and strict is on")
-    told = parent.settings or {"schedule", "target", "objective"} & chosen.keys()
-    if "model" in own and not told:
-        _warn_if_pretrained(own["model"])
-    same = {name for name, old in parent.settings.items() if old == getattr(s, name)} - own.keys()
-    betas = parent.betas if "schedule" in same else betas_of(own.get("schedule"))
-    network = parent.network if "model" in same else PRESETS.get(s.model, {"kind": OWN})
-    tokeniser = _tokeniser(data, s, network, parent)
-    config = RunConfig.describe(data, s, network, betas, tokeniser)
-    if not (s.lora or s.control) or parent.classes is None:
-        return config
-    if parent.classes and (new := {*config.classes} - {*parent.classes}):
-        raise ValueError(f"{s.init} stays frozen, and so cannot learn the new class {min(new)}")
-    return config.model_copy(update={"classes": parent.classes, "class_names": parent.class_names})
+    declarations = all_settings()
+    if "objective" in parts:
+        declarations |= options_of(parts["objective"])
+    for name, value in chosen.items():
+        require_known(name, declarations)
+        chosen[name] = declarations[name].parse(value)
+    return chosen, parts, held_out
 
 
-def _tokeniser(
-    data: Dataset, s: Settings, network: Mapping[str, Any], parent: Parent
-) -> Tokeniser | None:
-    """Only a DiT gets one. A network of the user's own is given the captions' bytes."""
-    captions, inherited = data.captions if s.conditional else None, parent.tokeniser
-    if network["kind"] == "dit" and inherited:
-        if inherited.encoder != s.text_encoder:
-            raise ValueError(f"{s.init} reads with the text encoder {inherited.encoder!r}")
-        return inherited.extended(captions or [])
-    if network["kind"] == "dit" and captions and not (parent.network and s.strict):
-        return Tokeniser(encoder=s.text_encoder).extended(captions)
-    if s.text_encoder != "learned":
-        raise ValueError("a text encoder needs captions, and the model dit-small")
-    if captions and network["kind"] != OWN:
-        said = f"{s.init or s.model} reads no captions, so they are not used; a new dit-small would"
-        warnings.warn(said, stacklevel=5)
-    return None
+def _require_choices_act(chosen: Mapping[str, Any], parts: Parts, held_out: Dataset | None) -> None:
+    """Refuse the two settings whose effect depends on more than the other settings."""
 
+    def is_changed(name: str) -> bool:
+        return name in chosen and chosen[name] != TRAINER_SETTINGS[name].default
 
-def _resumed_config(
-    stored: RunConfig, run: Run, data: Dataset, chosen: Mapping[str, Any], own: Mapping[str, Any]
-) -> RunConfig:
-    same = stored.shape == data.shape and data.contains(stored.fingerprint)
-    if not (same or is_toy(data, stored.data)):
-        crop = f", with the crop {stored.crop!r}" if stored.crop != data.crop else ""
+    if is_changed("validate_every") and held_out is None and not is_changed("validation"):
+        raise ValueError("this run does not use the setting validate_every, which needs validation")
+    if is_changed("strict") and not parts and not is_changed("init"):
         raise ValueError(
-            f"{run.folder} was trained on other data: {stored.data}, of shape {stored.shape}{crop}."
-            "\nGive it the same data, or train into a new folder."
-        )
-    settings = for_resumed_run(chosen, stored.settings)
-    if "schedule" in own and betas_of(own.get("schedule")) != stored.betas:
-        raise ValueError(f"{run.folder} was started with other betas; use a new folder")
-    return stored.model_copy(update={"format": FORMAT, "settings": settings})
-
-
-def _warn_if_pretrained(network: object) -> None:
-    layers = network.modules() if isinstance(network, nn.Module) else ()
-    if any(getattr(getattr(layer, "config", None), "_name_or_path", "") for layer in layers):
-        warnings.warn(
-            "this network was trained with a schedule and a target of its own, and now gets "
-            "cosine and v. To keep its own, give init=its pipeline, or schedule=its scheduler.",
-            stacklevel=4,
+            "this run does not use the setting strict, which needs init or a part of your own"
         )
 
 
-def _prepare_network(network: nn.Module, settings: Settings) -> None:
-    """Load and freeze what the settings say, before the first step."""
+def _require_agreement(config: RunConfig, precision: torch.dtype, team: Team) -> None:
+    """All processes must train the same run, and each needs at least one item of a batch."""
+    if config.settings.batch_size < team.world_size:
+        raise ValueError(f"{team.world_size} processes need a batch size of at least as many")
+    mine = config.settings, config.fingerprint, precision
+    if any(theirs != mine for theirs in team.gather(mine)):
+        raise ValueError("these processes differ in their data, settings or precision")
+
+
+def _try_out(objective: Objective, loader: Loader, config: RunConfig, parts: Parts) -> bool:
+    """Call the objective once, so that a mistake is found before anything is written.
+
+    Returns whether it can use the channels-last memory layout, in which convolutions are faster.
+    """
+    batch = loader.example()
+    if "label" in batch and make_model(config, objective).guidable:  # try the two extreme labels
+        batch["label"] = torch.tensor([ANY_CLASS, max(config.classes)], device=loader.device)
+    try:
+        summed_losses(objective.eval(), batch)
+    except Exception as error:  # the user's code may raise anything
+        shapes = ", ".join(f"{name} {tuple(rows.shape)}" for name, rows in batch.items())
+        name = type(getattr(objective, "network", objective)).__name__
+        message = f"{name} failed on a batch of {shapes}: {error}\n{objective.advice}"
+        raise ValueError(message.strip()) from error
+
+    if not parts:
+        return True
+    # An objective of the user's own may call its network in ways that this trial does not cover.
+    return isinstance(objective, Diffusion) and _works_channels_last(objective, batch)
+
+
+def _works_channels_last(objective: Objective, batch: Batch) -> bool:
+    """`Tensor.view` and 3-D convolutions fail in that layout."""
+    try:
+        summed_losses(deepcopy(objective).train().to(memory_format=torch.channels_last), batch)
+    except (RuntimeError, ValueError):
+        return False
+    return True
+
+
+def _initialise(network: nn.Module, config: RunConfig, base: Base | None) -> None:
+    """Before the first step, load the base's weights and freeze what the settings say."""
+    settings = config.settings
     if settings.init is not None:
-        inherit_weights(network, settings.init, settings)
+        # A run that was stopped before its first checkpoint has a config, but no base read yet.
+        load_base_weights(network, base or read_base(settings.init), config)
     if settings.freeze:
         freeze(network, *settings.freeze.replace(",", " ").split())
         if len(frozen_names(network)) == len(list(network.parameters())):
             raise ValueError(f"freezing {settings.freeze!r} leaves nothing to train")
 
 
-def make_feeds(
-    data: Dataset, held_out: Dataset | None, config: RunConfig, device: torch.device
-) -> tuple[Loader, Loader | None]:
-    """The items to learn from, and any to validate on: `held_out`, or else some of `data`."""
-    s, rows = config.settings, shuffled_rows(data, seed=0).flip(0)
-    shown = {*config.conditions, *["label"] * bool(config.classes)}
-    if tokeniser := config.tokeniser:
-        data, held_out = tokeniser.applied_to(data), held_out and tokeniser.applied_to(held_out)
+def _make_optimisers(
+    network: nn.Module,
+    config: RunConfig,
+    chosen: Mapping[str, Any],
+    parts: Parts,
+    checkpoint: Mapping[str, Any],
+) -> dict[str, Optimizer]:
+    settings = config.settings
+    if settings.optimiser == OWN:
+        given = setting_or_part("optimiser", config, parts)
+        return {"optimiser": own_optimiser(given, network, settings.lr, set_lr="lr" in chosen)}
+    kind = settings.optimiser
+    if checkpoint and "muon" not in checkpoint:  # Muon found no layer to train when the run began
+        kind = "adamw"
+    return make_optimisers(network, kind, settings.lr, settings.weight_decay)
 
-    def feed(source: Dataset, rows: torch.Tensor) -> Loader:
-        return Loader(source, rows, device, shown=shown, seed=s.seed)
 
-    training = feed(resident(data, device), rows[s.validation :].sort().values)
-    if held_out is None:
-        return training, feed(training.data, rows[: s.validation]) if s.validation else None
-
-    held_out = spelled_like(held_out, data) if data.alphabet else held_out
-    validation = feed(held_out, torch.arange(len(held_out)))
-    ours, theirs = (
-        {name: tuple(rows.shape[1:]) for name, rows in each.batch(each.rows[:1]).items()}
-        for each in (training, validation)
-    )
-    if (data.kind, ours) != (held_out.kind, theirs):
-        raise ValueError(f"validation needs {data.kind} like {ours}; {held_out.name} has {theirs}")
-    renamed = data.class_names and held_out.class_names not in ((), data.class_names)
-    if config.classes and (renamed or {*held_out.classes} - {*data.classes}):
-        raise ValueError(f"{held_out.name} has other classes than {data.name}")
-    return training, validation
+def _on_cpu(weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name: weight.cpu() for name, weight in weights.items()}

@@ -1,0 +1,43 @@
+"""The defaults with which a diffusion model samples. Each run stores its own."""
+
+from typing import Any
+
+from pydantic import BaseModel, PositiveInt
+
+
+class Sampling(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A sampler and a guidance scale, with the values that were tuned together with them."""
+
+    sampler: str = "ddpm"
+    steps: PositiveInt = 20
+    eta: float = 0.0
+    guidance: float = 1.6
+    interval: tuple[float, float] = (0, 1)  # the noise levels at which guidance acts
+    negative_guidance: float = 1.6  # the scale for guiding away from a class or a prompt
+    clip: bool = False  # whether each prediction of x0 is clipped to [-1, 1]
+
+    def sampler_options(self, given: dict[str, Any], timesteps: int | None) -> dict[str, Any]:
+        """The options that the user has `given`, with defaults for the sampler and its steps.
+
+        `steps` and `eta` were tuned for one sampler, so they are not applied to another. A
+        discrete schedule allows at most as many steps as it has `timesteps`.
+        """
+        defaults = self
+        if "sampler" in given or "variance" in given:  # only the sampler "ddpm" has a variance
+            defaults = PLAIN
+        options: dict[str, Any] = {
+            "sampler": defaults.sampler,
+            "steps": min(defaults.steps, timesteps or defaults.steps),
+        }
+        if defaults.eta:
+            options["eta"] = defaults.eta
+        return options | given
+
+
+PLAIN = Sampling()
+
+# Long first-order steps lose variety, and so does guidance at high noise levels. Fresh noise at
+# each step (eta = 1) corrects the errors of the steps before it.
+QUICK = Sampling(sampler="dpmpp", steps=10, eta=1, guidance=1.9, interval=(0.45, 0.7))
+
+TEXT_GUIDANCE = 2.5  # a caption needs stronger guidance than a class

@@ -1,0 +1,160 @@
+"""The settings of a new run. Each of these layers replaces values of the ones before it:
+
+1. the defaults in `Settings` and in the objective's `__init__`,
+2. the recipe for the network,
+3. the settings of the base, if the run starts from one,
+4. the objective's adjustments,
+5. what the user chose.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from gentools._options import OWN
+from gentools.objectives.objective import Request
+from gentools.objectives.table import OBJECTIVES, default_objective
+from gentools.training.settings import BUDGETS, RECIPES, TRAINER_SETTINGS, Settings, all_settings
+from gentools.training.setup.gpu import COSTS, GPU, MAX_PASSES, MIN_STEPS
+from gentools.training.setup.parts import Parts, objective_class, options_of, takes_network
+
+DEFAULT_SECONDS = 60
+MIN_ADAPTER_LR = 1e-3  # an adapter starts from nothing, however low its base's rate must be
+
+# These describe the base's network. All of its objective's settings are inherited as well.
+INHERITED = ("text_encoder", "control")
+
+
+def settings_for_new_run(
+    request: Request,
+    parts: Parts,
+    device: torch.device,
+    precision: torch.dtype,
+    likely_model: str | None = None,
+) -> Settings:
+    """Fill in what the user did not choose, and refuse what cannot work or would have no effect.
+
+    `likely_model` is the network that a base without a config seems to be.
+    """
+    objective_name = _objective_name(request)
+    if objective_name == OWN and "objective" not in parts:
+        raise ValueError("for an objective of your own, pass the objective itself")
+    objective = parts.get("objective") or OBJECTIVES[objective_name]
+
+    def with_model(model: str) -> Settings:
+        return _layered(request, objective_name, objective, model)
+
+    settings = with_model(_model_name(request, objective, likely_model))
+    if device.type == "cuda" and settings.model in COSTS:
+        gpu, shape = GPU.of(device, precision), request.data.shape
+        is_colour = request.data.kind == "pictures" and shape[0] == 3
+        if is_colour and "model" not in request.chosen and settings.init is None:
+            affordable = (
+                larger
+                for larger in map(with_model, MIN_STEPS)
+                if _is_affordable(larger, gpu, shape)
+            )
+            settings = next(affordable, settings)
+        if "accumulate" not in request.chosen:
+            passes = gpu.passes(settings.model, settings.batch_size, shape)
+            settings = replace(settings, accumulate=passes)
+
+    objective_class(objective).check(settings.as_dict(), request)
+    _require_fits_data(settings, request)
+    _require_every_choice_acts(settings, request.chosen, objective)
+    return settings
+
+
+def _objective_name(request: Request) -> str:
+    chosen = request.chosen
+    default = default_objective(chosen.get("model"), request.data.kind)
+    return str(chosen.get("objective", request.base_settings.get("objective", default)))
+
+
+def _model_name(request: Request, objective: Any, likely_model: str | None) -> str:
+    kind, data, chosen = objective_class(objective), request.data, request.chosen
+    if not takes_network(objective):
+        if "model" in chosen:
+            raise ValueError("this objective brings its own networks, so it takes no model")
+        if chosen.get("lora") or chosen.get("control"):
+            raise ValueError("this objective brings its own networks; adapt them with add_lora")
+        return OWN
+
+    if data.kind not in kind.default_models:
+        accepted = " and ".join(kind.default_models).replace("sequences", "text")
+        raise ValueError(f"this objective is for {accepted}, and {data.name} holds {data.kind}")
+    model = chosen.get("model") or request.base_settings.get("model") or likely_model
+    if model:
+        return str(model)
+
+    has_captions = any(data.captions or ()) and chosen.get("conditional", True)
+    if has_captions and kind.caption_model and data.kind != "points" and not chosen.get("init"):
+        return kind.caption_model
+    return kind.default_models[data.kind]
+
+
+def _layered(request: Request, objective_name: str, objective: Any, model: str) -> Settings:
+    """Apply the layers that this module's docstring lists."""
+    kind, options = objective_class(objective), options_of(objective)
+    data, chosen, base = request.data, request.chosen, request.base_settings
+
+    recipe: dict[str, Any] = {
+        "lr": TRAINER_SETTINGS["lr"].default,
+        "conditional": bool(data.classes or data.conditions),
+        "standardise": kind.standardises,
+    }
+    recipe |= RECIPES.get(model, {})
+    recipe |= {name: base[name] for name in (*INHERITED, *options) if name in base}
+    if base.get("model") == "published":  # we cannot add classes to it, or take them away
+        recipe["conditional"] = base["conditional"]
+    recipe = kind.adjust_recipe(recipe, request)
+    if chosen.get("lora") or chosen.get("control"):
+        recipe |= {"optimiser": "adamw", "lr": max(recipe["lr"], MIN_ADAPTER_LR)}
+
+    values = recipe | dict(chosen) | {"objective": objective_name, "model": model}
+    if all(values.get(name) is None for name in BUDGETS):
+        values["seconds"] = DEFAULT_SECONDS
+
+    # A recipe may have been made for another objective, with settings that this one lacks.
+    kept = {name: value for name, value in values.items() if name in TRAINER_SETTINGS}
+    for name, declared in options.items():
+        kept[name] = declared.parse(values.get(name, declared.default))
+    return Settings.from_dict(kept)
+
+
+def _is_affordable(settings: Settings, gpu: GPU, shape: tuple[int, ...]) -> bool:
+    """Whether the budget gives this network enough steps, and its batch fits the memory."""
+    model, batch_size = settings.model, settings.batch_size
+    steps = settings.steps or gpu.steps(model, batch_size, shape, settings.seconds or 0)
+    return steps >= MIN_STEPS[model] and gpu.passes(model, batch_size, shape) <= MAX_PASSES
+
+
+def _require_fits_data(settings: Settings, request: Request) -> None:
+    data = request.data
+    if settings.conditional and not (data.classes or data.conditions):
+        raise ValueError(f"conditional training needs labels, and {data.name} has none")
+    if settings.validation >= len(data):
+        raise ValueError(f"holding out {settings.validation:,} items leaves none of {data.name}")
+    if settings.flip and data.kind != "pictures":
+        raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
+
+
+def _require_every_choice_acts(
+    settings: Settings, chosen: Mapping[str, Any], objective: Any
+) -> None:
+    """Refuse a choice that would change nothing. Choosing a setting's default is always allowed."""
+    options = options_of(objective)
+    declarations = all_settings() | options
+    for name, value in chosen.items():
+        declared = declarations[name]
+        if value == declared.default:
+            continue
+        if name not in TRAINER_SETTINGS and name not in options:
+            raise ValueError(f"this objective does not use the setting {name}; leave it out")
+        requirement = declared.option.needs
+        if requirement and not requirement.holds(settings):
+            raise ValueError(
+                f"this run does not use the setting {name}, which needs {requirement.description}"
+            )
