@@ -10,9 +10,9 @@ from pathlib import Path
 
 from gentools._places import ASSETS
 from gentools.data import load_data
+from gentools.objectives.sampling import QUICK
 from gentools.runs.folder import Run
 from gentools.training import Training
-from gentools.objectives.sampling import QUICK
 from gentools.training.setup.config import RunConfig
 from gentools.viz import progress_bar
 

@@ -119,6 +119,7 @@ def _require_flags_act(form: str, model: Model, options: dict[str, Any]) -> None
 
 def _write(out: Path, form: str, n: int, model: Model, team: Team, options: dict[str, Any]) -> None:
     labels = model.labels(n, options.get("label"), options.get("prompt"))
+    class_names = () if labels is None else model.class_names
     # A grid has one column for each prompt, or else for each class.
     groups = torch.arange(n) % len(options["prompt"]) if "prompt" in options else labels
 
@@ -131,9 +132,9 @@ def _write(out: Path, form: str, n: int, model: Model, team: Team, options: dict
     elif form == ".gif":
         save_animation(out, model.trajectory(n, **options), columns_for(n, groups))
     elif form == ".npz":
-        save_npz(out, torch.cat(list(batches())), labels)
+        save_npz(out, torch.cat(list(batches())), labels, class_names=class_names)
     elif form == ".npy":
-        write_npy(out, (n, *model.shape), batches(), labels)
+        write_npy(out, (n, *model.shape), batches(), labels, class_names=class_names)
     elif form == ".txt":
         save_lines(out, (line for items in batches() for line in model.spell(items)))
     else:
