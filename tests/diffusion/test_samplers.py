@@ -31,6 +31,7 @@ def path(states):
     return torch.stack([state.x for state in states])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sampler", "order"), [(ddim, 1), (heun, 2), (dpmpp, 2)])
 @pytest.mark.parametrize(
     ("name", "spacing"),
@@ -60,6 +61,7 @@ def test_with_the_true_noise_each_state_is_the_forward_process(name, sampler):
     assert_close(path(states), forward[1:], atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_perfect_networks_of_every_target_take_the_same_path(mixture, oracle, sampler):
     exact = mixture(make_schedule("linear"))

@@ -36,9 +36,9 @@ def test_karras_grid_matches_diffusers():
     assert_close(make_schedule("edm").grid(18, "karras").float(), theirs.sigmas[:-1].float())
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("spacing", SPACINGS)
 @pytest.mark.parametrize(("name", "timesteps"), [("cosine", 1000), *((n, 137) for n in DISCRETE)])
-@pytest.mark.slow
 def test_every_step_count_gives_a_valid_grid(name, timesteps, spacing):
     schedule = make_schedule(name, timesteps)
     for steps in range(1, timesteps + 1):
