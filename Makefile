@@ -5,10 +5,11 @@ READY := .venv/installed
 SCRIPTS := classroom/gentools_classroom/publishing/node_modules
 SCRATCH := $(abspath .venv/scratch)
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+QUICK := -m 'not slow and not extended'
 NBVAL := --nbval-lax --nbval-current-env --nbval-cell-timeout=3600
 
 .PHONY: demo lab site notebooks review benchmark gpu-bundle test test-quick test-notebooks
-.PHONY: test-handouts test-colab test-standin test-wine test-gpu
+.PHONY: test-extended test-handouts test-colab test-standin test-wine test-gpu
 
 demo: .venv/for-demo
 	$(BIN)/gentools demo
@@ -25,15 +26,19 @@ test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(TWO_AT_ONCE) --dist loadfile -k 'not every_cell_run_twice'
+	$(TWO_AT_ONCE) --dist loadfile --quiet -m 'not extended'
 	$(MAKE) test-notebooks
-	$(MAKE) --jobs 2 --output-sync standin-t4 standin-mps
 
-# For every edit: no notebooks, no types, and no test that is marked slow.
+# For every edit: no notebooks, no types, and only the tests that have no mark.
 test-quick: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(TWO_AT_ONCE) --dist loadfile --quiet -m 'not slow'
+	$(TWO_AT_ONCE) --dist loadfile --quiet $(QUICK)
+
+# What `make test` leaves out: the answer corpus, mutants, real browsers and stand-in devices.
+test-extended: $(READY)
+	$(TWO_AT_ONCE) --dist worksteal --quiet -m extended -k 'not every_cell_run_twice'
+	$(MAKE) --jobs 2 --output-sync standin-t4 standin-mps
 
 # Runs start afresh, so that the notebooks really train. To let them download: make OFFLINE= ...
 OFFLINE ?= GENTOOLS_OFFLINE=1 HF_HUB_OFFLINE=1 HF_HUB_CACHE="$(SCRATCH)/hub"
@@ -56,7 +61,7 @@ PRETEND = STANDIN=$* GENTOOLS_DEVICE=$(if $(filter mps,$*),mps,cuda) GENTOOLS_PR
 PRETEND_LESSONS ?= notebooks/00_quickstart.ipynb
 standin-%: $(READY)
 	rm -rf "$(SCRATCH)-$*"
-	$(PRETEND) $(NBVAL) -m 'not slow' $(FACING) $(PRETEND_LESSONS)
+	$(PRETEND) $(NBVAL) $(QUICK) $(FACING) $(PRETEND_LESSONS)
 
 test-standin: $(READY)
 	$(MAKE) --jobs 2 --output-sync standin-t4 standin-mps FACING= PRETEND_LESSONS="$(LESSONS)"

@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-handouts, test-colab]
+        target: [test, test-extended, test-handouts, test-colab]
     steps:
       - uses: actions/checkout@v6
         with:

@@ -21,4 +21,4 @@ jobs:
           python-version: "3.x"
           check-latest: true
       # Nothing is pinned or cached, so this installs the latest release of everything.
-      - run: make test
+      - run: make test test-extended

@@ -113,6 +113,7 @@ def test_accumulating_on_two_processes_equals_the_whole_batch_on_one(pair, alone
     assert_close(pair[1][0][0]["accumulated"], alone["plain"], **ROUNDING)
 
 
+@pytest.mark.extended
 def test_a_port_that_is_taken_is_named(start, tiny_npz, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
@@ -142,6 +143,7 @@ def test_one_process_resumes_the_run_of_two(pair, alone, tiny):
 
 
 @pytest.mark.posix
+@pytest.mark.extended
 def test_a_killed_worker_ends_the_job_and_two_nodes_resume_it(start, tiny_npz, tmp_path):
     def train(out):
         flags = "--steps 40 --batch-size 6 --checkpoint-every 5 --precision fp32 --device cpu"
@@ -166,6 +168,7 @@ def test_a_killed_worker_ends_the_job_and_two_nodes_resume_it(start, tiny_npz, t
     assert steps.tolist() == [*range(1, 41)]
 
 
+@pytest.mark.extended
 def test_the_commands_sample_and_score_as_one_process_does(start, tmp_path, capsys):
     drawing = ["pretrained-digits", "--n", "101", "--steps", "2", "--device", "cpu"]
     printed_by(*srun(start, "-m", "gentools", "sample", *drawing, "--out", tmp_path / "two.npz"))

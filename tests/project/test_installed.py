@@ -56,6 +56,7 @@ def lab(installed, tmp_path):
 
 
 @needs_a_browser
+@pytest.mark.extended
 def test_the_index_opens_rendered_and_a_terminal_finds_gentools(lab, tmp_path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
@@ -83,6 +84,7 @@ WIDGETS |= {"15_text_to_image": 2, "17_scores_and_sdes": 1, "18_few_steps": 1}
 
 
 @needs_a_browser
+@pytest.mark.extended
 @pytest.mark.parametrize("name", WIDGETS)
 def test_a_handout_runs_in_jupyterlab_and_each_slider_changes_the_picture(lab, tmp_path, name):
     with sync_playwright() as playwright:

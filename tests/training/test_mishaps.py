@@ -31,7 +31,7 @@ def limit_files():
     resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_kills_at_random_moments_change_nothing(tiny_npz):
     script = PACKAGE.parent / "benchmarks/kills.py"
     said = subprocess.check_output([sys.executable, script, tiny_npz, "--kills", "2"], text=True)
