@@ -46,7 +46,6 @@ SCORING_FLAGS = {"features", "weights", "reference"}
 FILE_ONLY_FLAGS = READING - {"size", "crop", "channels"}  # They mean nothing for generated data.
 
 HELD_OUT_SPLITS = ("test", "val")  # In order of preference.
-TRAINING_SPLITS = (None, "train", "training", "unlabeled")
 DEFAULT_LINES = 1000
 
 
@@ -230,13 +229,13 @@ def _real_pictures(
         return _samples_of_second_model(request, request.second_model, options, like), None
 
     if "split" in request.flags:
-        is_held_out = request.flags["split"] not in TRAINING_SPLITS
+        is_held_out = SPLITS.get(request.flags["split"]) in HELD_OUT_SPLITS
         return data_from(options), "held-out split" if is_held_out else None
 
     # A config describes a training run: its `split` is trained on, and its `validation` is not.
     validation = request.configured.get("validation")
-    is_source = validation is not None and not str(validation).isdecimal()
-    if is_source and validation not in tuple(SPLITS) and "data" not in request.flags:
+    is_count_or_split = str(validation).isdecimal() or str(validation) in SPLITS
+    if validation is not None and not is_count_or_split and "data" not in request.flags:
         return data_from(options | {"data": validation, "split": None}), "held-out split"
 
     unlabelled = None

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from gentools.data import Dataset
+from gentools.data.labels import class_key
 from gentools.data.subsets import shuffled_rows
 from gentools.training import Model
 
@@ -20,11 +21,20 @@ MOST_NAMES_LISTED = 5
 def labels_by_name(owner: Dataset | Model) -> dict[str, int]:
     """Return the label of each class that a data set or a model has, by the class's name.
 
-    Without `class_names`, the classes are named after their labels: "0", "1", and so on.
+    Without `class_names`, the classes are named after their labels: "0", "1", and so on. Names
+    are given in one spelling, so that "Cat" matches "cat", and "03" matches "3".
     """
-    if owner.class_names:
-        return {owner.class_names[label]: label for label in owner.classes}
-    return {str(label): label for label in owner.classes}
+    if not owner.class_names:
+        return {str(label): label for label in owner.classes}
+    names = {label: owner.class_names[label] for label in owner.classes}
+    keys = {label: _standard_spelling(name) for label, name in names.items()}
+    # Classes of one set that differ only in their spelling must stay apart.
+    uses = Counter(keys.values())
+    return {key if uses[key] == 1 else names[label]: label for label, key in keys.items()}
+
+
+def _standard_spelling(name: str) -> str:
+    return str(int(name)) if name.isdecimal() else class_key(name)
 
 
 def name_list(names: Collection[str]) -> str:

@@ -58,7 +58,11 @@ def sample_like(
         request["label"] = _translated(real_labels[rows], to_model)
     # A model without classes still follows the real classes, through captions or conditions.
     follows_rows = bool(request) and not is_specified and not model.classes
-    request |= {name: value for name, value in sampling.items() if value is not None}
+    for name, value in sampling.items():
+        if name == "conditions" and value is not None:
+            request[name] = {**request.get(name, {}), **value}
+        elif value is not None:
+            request[name] = value
 
     done = 0
     for images, labels in model.batches(n, team=team, **request):

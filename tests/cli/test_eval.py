@@ -211,6 +211,8 @@ VALUES = {
     "--channels": "3",
     "--levels": "0 50000",
     "--columns": "label=",
+    "--ignore": "drafts",
+    "--keep": "drafts",
     "--n": "5",
     "--label": "3",
     "--prompt": "fox",

@@ -7,7 +7,7 @@ import torch
 
 from gentools.data import Dataset, load_data, subset, to_uint8
 from gentools.evaluation import digit_features, frechet_distance, score, score_model
-from gentools.evaluation.classes import proportional_rows, scale_counts
+from gentools.evaluation.classes import labels_by_name, proportional_rows, scale_counts
 from gentools.evaluation.floors import comparison_rows, frechet_floor
 from gentools.evaluation.samples import sample_like
 from gentools.training import Training, load_model
@@ -134,6 +134,13 @@ def test_a_class_is_matched_by_its_name_or_else_its_number(pick, real_names, sam
     real = pick({7: 12, 3: 12}, names=real_names)
     found = score(pick({3: 8}, from_end=True, names=sample_names), real)
     assert (found.features, found.accuracy) == ("digit-classifier", 1)
+
+
+def test_names_that_look_the_same_match_and_those_of_one_set_stay_apart(pick):
+    real = pick({7: 12, 3: 12}, names=("07", "Caf\u00e9"))
+    samples = pick({3: 4, 7: 4}, from_end=True, names=("cafe\u0301", "7"))
+    assert labels_by_name(samples).keys() == labels_by_name(real).keys()
+    assert labels_by_name(pick({1: 1, 2: 1}, names=("03", "3"))) == {"03": 0, "3": 1}
 
 
 def test_equal_labels_with_other_names_are_not_matched(pick):
