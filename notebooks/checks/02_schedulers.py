@@ -71,7 +71,7 @@ def knots_and_steps(g: Generator) -> tuple[list[float], int]:
     return knots.tolist(), in_turn(g, 7, 10, 9, 13, 2, 20)
 
 
-def one_minus_betas(answer: Answer, knots: list[float], steps: int) -> Tensor:
+def one_minus_betas(answer: Answer, knots: list[float], steps: int) -> Any:
     """Compare 1 - beta, because a right answer in single precision loses digits of a small beta."""
     return 1 - answer(knots, steps)
 

@@ -41,7 +41,7 @@ def moving_average_inputs(g: Generator) -> tuple[nn.Module, float, int]:
 
 def averaged_network(
     answer: Answer, network: nn.Module, decay: float, steps: int, warm_up: bool = False
-) -> nn.Module:
+) -> Any:
     """Change the weights and buffers at each step, as training would. Return the average."""
     average = answer(network, decay, warm_up)
     for step in range(steps):

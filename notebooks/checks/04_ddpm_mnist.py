@@ -123,7 +123,7 @@ def result_of_training(
     }
 
 
-def make_block(answer: Answer, x: Tensor) -> nn.Module:
+def make_block(answer: Answer, x: Tensor) -> Any:
     return shaken(answer(x.shape[1])).to(x.device)
 
 

@@ -45,7 +45,7 @@ def features_and_heads(g: Generator) -> tuple[Tensor, int]:
     return torch.randn(shape, generator=g), heads
 
 
-def output_with_fixed_weights(answer: Answer, x: Tensor, heads: int) -> Tensor:
+def output_with_fixed_weights(answer: Answer, x: Tensor, heads: int) -> Any:
     """Give the layers that the handout names the same weights in every answer."""
     attention = answer(x.shape[1], heads)
     g = Generator().manual_seed(0)
@@ -91,7 +91,7 @@ def take_steps(
     calls_were_right = []
     awaiting_backward: list[object] = []
 
-    def loss_of(part: Tensor) -> Tensor:
+    def loss_of(part: Tensor) -> Any:
         output = network(part)
         is_fp16 = output.dtype == torch.float16
         calls_were_right.append(is_fp16 and len(part) <= at_once and not awaiting_backward)
@@ -125,7 +125,7 @@ def runs_one_part_at_a_time(answer: Answer, start: nn.Linear, batch: Tensor, at_
     return len(calls_were_right) > 0 and all(calls_were_right)
 
 
-def next_scales(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> Tensor:
+def next_scales(answer: Answer, start: nn.Linear, batch: Tensor, at_once: int) -> Any:
     """The second scale is so large that the gradients overflow."""
     return take_steps(answer, start, batch, at_once, [8, 2.0**30])["scales"].log2()
 

@@ -43,7 +43,7 @@ def frechet_with(cross_term: Callable[[Tensor, Tensor], Tensor]) -> Answer:
     return frechet
 
 
-def matrix_root(matrix: Tensor) -> Tensor:
+def matrix_root(matrix: Tensor) -> Any:
     values, vectors = torch.linalg.eigh(matrix)
     return vectors * values.sqrt() @ vectors.T
 

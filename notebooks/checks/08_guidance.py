@@ -102,7 +102,7 @@ def inpainting_inputs(g: Generator) -> tuple[Any, ...]:
     return two_pixel_guess, known, keep, *alpha_bar_and_times(g)
 
 
-def kept_pixels(answer: Answer, *inputs: Any) -> Tensor:
+def kept_pixels(answer: Answer, *inputs: Any) -> Any:
     repeats = 1
     return answer(*inputs, repeats)[:5, 0]
 

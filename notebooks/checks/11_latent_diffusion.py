@@ -109,12 +109,12 @@ def many_copies(x: Tensor) -> Tensor:
     return x.repeat(100, 1, 8, 8)
 
 
-def encoded(answer: Answer, vae: ToyVAE, x: Tensor, *_: Any) -> Tensor:
+def encoded(answer: Answer, vae: ToyVAE, x: Tensor, *_: Any) -> Any:
     """Encode other pictures than those that the scaling was measured on."""
     return answer(vae, many_copies(x)).encode(2 * x[:2] + 1)
 
 
-def decoded(answer: Answer, vae: ToyVAE, x: Tensor, z: Tensor, _: float) -> Tensor:
+def decoded(answer: Answer, vae: ToyVAE, x: Tensor, z: Tensor, _: float) -> Any:
     return answer(vae, many_copies(x)).decode(z)
 
 

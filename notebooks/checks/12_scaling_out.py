@@ -84,7 +84,7 @@ def simulate_workers(
             weights.grad = torch.ones_like(weights)  # as if left by the step before
         items_used = []
 
-        def losses_of(network: nn.Module, items: Tensor) -> Tensor:
+        def losses_of(network: nn.Module, items: Tensor) -> Any:
             items_used.append(items)
             return network(items).square().sum(dim=1)
 

@@ -24,7 +24,7 @@ def random_sequences(g: Generator, number: int = 1) -> list[Tensor]:
     return [torch.randn(shape, generator=g).requires_grad_() for _ in range(number)]
 
 
-def make_block(answer: Answer, x: Tensor) -> nn.Module:
+def make_block(answer: Answer, x: Tensor) -> Any:
     """Return the answer's block, of width 32 and one layer, with no weight left at zero."""
     _, length, size = x.shape
     return shaken(answer(length, size, 32, 1)).to(x.device).eval()
@@ -40,7 +40,7 @@ def joined_outputs(block: nn.Module, x: Tensor, label: Tensor) -> Tensor:
     return torch.cat([mu, log_scale], dim=2)
 
 
-def dependencies(answer: Answer, x: Tensor, label: Tensor) -> Tensor:
+def dependencies(answer: Answer, x: Tensor, label: Tensor) -> Any:
     """Return a matrix whose entry (i, j) says whether output i depends on token j."""
     block = make_block(answer, x)
     gradients = jacobian(lambda x: joined_outputs(block, x, label).square().sum(dim=(0, 2)), x)

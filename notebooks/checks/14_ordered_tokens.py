@@ -27,7 +27,7 @@ def pca_inputs(g: Generator) -> tuple[Tensor, int]:
     return x @ rotation + torch.randn(d, generator=g), k
 
 
-def pca_without_centring(x: Tensor, k: int) -> Tensor:
+def pca_without_centring(x: Tensor, k: int) -> Any:
     directions = torch.linalg.svd(x).Vh[:k]
     return x @ directions.T @ directions
 

@@ -96,7 +96,7 @@ class ToyNetwork(nn.Module):
         super().__init__()
         self.layer = nn.Conv2d(1, 1, 5, padding=2)
 
-    def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Any:
         condition = time if label is None else time + label
         return (self.layer(x) + condition.view(-1, 1, 1, 1)).sin()
 
@@ -160,7 +160,7 @@ def downhill_inputs(g: Generator) -> tuple[Map, Map, Tensor, Tensor]:
     return guess, toy_measure, x, toy_measure(truth)
 
 
-def gradient_by_the_guess(guess: Map, measure: Map, x: Tensor, seen: Tensor) -> Tensor:
+def gradient_by_the_guess(guess: Map, measure: Map, x: Tensor, seen: Tensor) -> Any:
     return solved.downhill(torch.clone, measure, guess(x), seen)
 
 

@@ -76,11 +76,11 @@ def as_if_trained(answer: Answer, teacher: ToyDenoiser) -> Any:
     return matching
 
 
-def students_loss(answer: Answer, teacher: ToyDenoiser, *batch: Tensor) -> Tensor:
+def students_loss(answer: Answer, teacher: ToyDenoiser, *batch: Tensor) -> Any:
     return as_if_trained(answer, teacher)(*batch)[0].detach()
 
 
-def critics_loss(answer: Answer, teacher: ToyDenoiser, *batch: Tensor) -> Tensor:
+def critics_loss(answer: Answer, teacher: ToyDenoiser, *batch: Tensor) -> Any:
     return as_if_trained(answer, teacher)(*batch)[1].detach()
 
 

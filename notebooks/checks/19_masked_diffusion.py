@@ -111,7 +111,7 @@ def unmasking_inputs(g: Generator) -> tuple[Any, ...]:
     return toy_model, tokens.masked_fill(hidden, solved.MASK), counts, toy_priority, toy_pick
 
 
-def many_picks(answer: Answer, logits: Tensor, tokens: Tensor) -> Tensor:
+def many_picks(answer: Answer, logits: Tensor, tokens: Tensor) -> Any:
     return answer(logits[:1, :3].repeat(20_000, 1, 1) / 2)
 
 

@@ -34,11 +34,10 @@ FAMILIES = [
 
 
 def mutants(function):
-    """Each one's source, and the function that it defines."""
+    """Yield the source of each mutant of `function`, with the function that it defines."""
     tree = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    tree.returns = None
-    for argument in tree.args.args:
-        argument.annotation = None
+    if ast.get_docstring(tree):
+        del tree.body[0]
     named = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
     stored = (node.id for node in named if isinstance(node.ctx, ast.Store))
     variables = {*stored, *(each.arg for each in tree.args.args)}
@@ -77,16 +76,19 @@ def _in_place_of(node, variables):
             changed = {number + 1, number - 1, 2 * number}
             yield from (ast.UnaryOp(ast.USub(), ast.Constant(-x)) for x in changed if x < 0)
             yield from (ast.Constant(each) for each in changed if each >= 0)
-            yield from [ast.Constant(1.01 * number)] * isinstance(number, float)
+            if isinstance(number, float):
+                yield ast.Constant(1.01 * number)
         case ast.Name(name, ast.Load()) if name in variables:
             yield from (ast.Name(other, ast.Load()) for other in variables)
         case ast.Attribute(value, name):
             family = next((each for each in FAMILIES if name in each), ())
             yield from (ast.Attribute(value, other, ast.Load()) for other in family)
-            yield from [value] * (name in ("T", "real"))
+            if name in ("T", "real"):
+                yield value
         case ast.Call(callee, arguments, keywords):
             yield from arguments[:1]
-            yield from [callee.value] if isinstance(callee, ast.Attribute) else []
+            if isinstance(callee, ast.Attribute):
+                yield callee.value
             yield ast.Call(callee, arguments[::-1], keywords)
             yield ast.Call(callee, arguments, [])
         case ast.IfExp(_, this, that):

@@ -37,7 +37,7 @@ def test_a_stop_is_a_sentence_and_so_is_each_cell_that_needed_the_stopped_one(ru
     for cell, lacking in ("scores = samples", "samples"), ("print(scores)", "scores"):
         finished, said = run(cell)
         assert not finished and said.startswith(f"This needs `{lacking}`")
-    assert "Traceback" in run("a_slip_of_their_own")[1]
+    assert "Traceback" in run("a_typo_of_their_own")[1]
 
 
 def test_after_a_stop_the_packages_own_complaint_needs_no_traceback(run):
@@ -45,7 +45,7 @@ def test_after_a_stop_the_packages_own_complaint_needs_no_traceback(run):
     assert "Traceback" in run(plotting)[1]
     run("raise KeyboardInterrupt")
     assert run(plotting)[1].startswith("there is no loss to plot yet")
-    assert "Traceback" in run("int('their own slip')")[1]
+    assert "Traceback" in run("int('their own mistake')")[1]
 
 
 @pytest.mark.parametrize(

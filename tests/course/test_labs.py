@@ -2,21 +2,23 @@
 
 import ast
 import re
+from functools import cache
 
 import nbformat
 import pytest
 
-from gentools._places import NOTEBOOKS
-from gentools.course.catalogue import BUILDS, EXERCISES, WARM_UPS
+from gentools.course.catalogue import BUILDS, EXERCISES, WARM_UPS, find_labs
 from gentools_classroom.handouts import SOLUTION, without_answers
 
 pytestmark = pytest.mark.parametrize(
-    "path", sorted(NOTEBOOKS.glob("[01]*.ipynb")), ids=lambda path: path.stem
+    "path", [lab.notebook for lab in find_labs()], ids=lambda path: path.stem
 )
 
 
+@cache
 def cells(path, kind="code"):
-    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == kind]
+    notebook = nbformat.v4.reads(path.read_text(encoding="utf-8"))
+    return [cell for cell in notebook.cells if cell.cell_type == kind]
 
 
 def answers(path):
@@ -30,9 +32,10 @@ def written(source):
     return [line for line in lines if line and not line.startswith("#")]
 
 
+@cache
 def given(path):
     """The cells of the handout that are not exercises."""
-    handout = nbformat.reads(without_answers(path.read_bytes()).decode(), 4)
+    handout = nbformat.v4.reads(without_answers(path.read_bytes()).decode())
     return [cell for cell in handout.cells if "raise NotImplementedError" not in cell.source]
 
 
@@ -66,14 +69,13 @@ def test_later_cells_run_each_build_and_reach_no_answer_but_through_yours_or_our
 
 
 def test_the_handout_prints_no_answer(path):
-    """A mended function is a copy of a given one, and no line that is as short as these tells."""
+    """A fixed function is mostly a copy of a given one, and a short line gives nothing away."""
     handout = re.sub(r"\s", "", "".join(cell.source for cell in given(path)))
     for name, source in answers(path).items():
         lines = [re.sub(r"^(return|\w+ =) |\s", "", line) for line in written(source)]
         shown = [line for line in lines if len(line) > 20 and line in handout]
         allowed = len(lines) - 1 if name.startswith("mended_") else len(lines) // 8
         assert len(shown) <= allowed or name == "mended_start", (name, shown)
-    assert "show_source" not in handout
 
 
 def test_every_claim_says_what_it_expects(path):

@@ -14,7 +14,8 @@ from gentools.course import cifar_or_stand_in
 
 
 def first_cell(path):
-    return next(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+    cells = nbformat.v4.reads(path.read_text(encoding="utf-8")).cells
+    return next(cell.source for cell in cells if cell.cell_type == "code")
 
 
 CELLS = {first_cell(path) for path in NOTEBOOKS.glob("*.ipynb")}

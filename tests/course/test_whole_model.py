@@ -31,7 +31,7 @@ def theirs():
     return names
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_they_train_on_a_folder_and_draw_legible_digits(theirs, digits, tmp_path):
     for number, (pixels, label) in enumerate(zip(digits.items, digits.labels, strict=True)):
         (folder := tmp_path / str(int(label))).mkdir(exist_ok=True)

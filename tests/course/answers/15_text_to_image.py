@@ -1,9 +1,17 @@
-"""A model's answers to lab 15, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 15, written by a model from the handout alone."""
+
+import math
 
 import torch
 from einops import rearrange
 from torch import nn
 from torch.nn.functional import fold, layer_norm, scaled_dot_product_attention, silu, unfold
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {"AdaLNBlock__wrong_words_first": "the order of the two attentions is not tested"}
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"word_weights": ["k.shape[2]", "transpose(2, 1)"]}
 
 
 def number_words(words, vocabulary, length):
@@ -436,3 +444,119 @@ class SmallDiT__wrong_only_the_last_block(SmallDiT):
         for block in self.blocks:
             h = block(patches, condition, tokens, there)
         return self.join(self.out(self.norm(h)))
+
+
+def number_words__right_fills_zeros(words, vocabulary, length):
+    row = torch.zeros(length, dtype=torch.long)
+    known = [word for word in words if word in vocabulary]
+    for i, word in enumerate(known[:length]):
+        row[i] = vocabulary[word]
+    return row
+
+
+def number_words__right_pads_then_cuts(words, vocabulary, length):
+    return torch.tensor([*filter(None, map(vocabulary.get, words)), *[0] * length][:length])
+
+
+def number_words__right_by_negative_padding(words, vocabulary, length):
+    row = torch.tensor([vocabulary.get(word, 0) for word in words], dtype=torch.int32)
+    row = row[row > 0]
+    return nn.functional.pad(row, (0, length - len(row)))
+
+
+def number_words__wrong_unknown_become_zero(words, vocabulary, length):
+    return torch.tensor(([vocabulary.get(word, 0) for word in words] + [0] * length)[:length])
+
+
+def number_words__wrong_cuts_before_dropping(words, vocabulary, length):
+    numbers = [vocabulary[word] for word in words[:length] if word in vocabulary]
+    return torch.tensor(numbers + [0] * (length - len(numbers)))
+
+
+def number_words__wrong_gives_floats(words, vocabulary, length):
+    row = torch.zeros(length)
+    for i, word in enumerate([word for word in words if word in vocabulary][:length]):
+        row[i] = vocabulary[word]
+    return row
+
+
+def masked_mean__right_row_by_row(tokens, there):
+    return torch.stack([row[kept].mean(dim=0) for row, kept in zip(tokens, there, strict=True)])
+
+
+def masked_mean__right_by_matmul(tokens, there):
+    weights = there.to(tokens.dtype)
+    weights = weights / weights.sum(dim=1, keepdim=True).clamp(min=1)
+    return (weights[:, None] @ tokens).squeeze(1)
+
+
+def masked_mean__right_by_nanmean(tokens, there):
+    return tokens.masked_fill(~there.unsqueeze(-1), math.nan).nanmean(dim=1)
+
+
+def masked_mean__wrong_divides_by_the_length(tokens, there):
+    return (tokens * there[..., None]).mean(dim=1)
+
+
+def masked_mean__wrong_sums_the_padding(tokens, there):
+    return tokens.sum(dim=1) / there.sum(dim=1, keepdim=True)
+
+
+def masked_mean__wrong_counts_the_whole_batch(tokens, there):
+    return (tokens * there[..., None]).sum(dim=1) / there.sum()
+
+
+def word_weights__right_by_einsum(q, k, there):
+    scores = torch.einsum("npw,nlw->npl", q, k) / math.sqrt(k.size(-1))
+    return torch.softmax(torch.where(there.unsqueeze(1), scores, -1e9), dim=2)
+
+
+def word_weights__right_renormalised(q, k, there):
+    weights = (torch.bmm(q, k.transpose(1, 2)) * q.shape[2] ** -0.5).softmax(-1) * there[:, None]
+    return weights / weights.sum(dim=-1, keepdim=True)
+
+
+def word_weights__right_attends_to_an_identity(q, k, there):
+    eye = torch.eye(k.shape[1], dtype=k.dtype, device=k.device).expand(len(k), -1, -1)
+    return nn.functional.scaled_dot_product_attention(q, k, eye, attn_mask=there[:, None])
+
+
+def word_weights__wrong_masks_after_softmax(q, k, there):
+    return (q @ k.mT / math.sqrt(q.shape[-1])).softmax(dim=-1) * there[:, None]
+
+
+def word_weights__wrong_padding_scores_zero(q, k, there):
+    return (q @ k.mT / math.sqrt(q.shape[-1]) * there[:, None]).softmax(dim=-1)
+
+
+def word_weights__wrong_scales_by_the_length(q, k, there):
+    scores = q @ k.mT / math.sqrt(k.shape[1])
+    return scores.masked_fill(~there[:, None], -math.inf).softmax(dim=-1)
+
+
+def modulate__right_by_hand(x, shift, scale):
+    centred = x - x.mean(dim=-1, keepdim=True)
+    normal = centred / centred.square().mean(dim=-1, keepdim=True).sqrt()
+    return normal + normal * scale.unsqueeze(1) + shift.unsqueeze(1)
+
+
+def modulate__right_by_a_module(x, shift, scale):
+    norm = nn.LayerNorm(x.shape[-1], eps=1e-6, elementwise_affine=False)
+    return torch.addcmul(shift[:, None, :], norm(x), 1 + scale[:, None, :])
+
+
+def modulate__right_picture_by_picture(x, shift, scale):
+    rows = zip(x, 1 + scale, shift, strict=True)
+    return torch.stack([nn.functional.layer_norm(h, w.shape, w, b) for h, w, b in rows])
+
+
+def modulate__wrong_forgets_the_one(x, shift, scale):
+    return nn.functional.layer_norm(x, x.shape[-1:]) * scale[:, None] + shift[:, None]
+
+
+def modulate__wrong_normalises_the_whole_picture(x, shift, scale):
+    return nn.functional.layer_norm(x, x.shape[1:]) * (1 + scale[:, None]) + shift[:, None]
+
+
+def modulate__wrong_shifts_first(x, shift, scale):
+    return (nn.functional.layer_norm(x, x.shape[-1:]) + shift[:, None]) * (1 + scale[:, None])

@@ -1,10 +1,13 @@
-"""Answers to lab 02, written by a model from the handout alone."""
+"""Right and wrong answers to lab 02, written by a model from the handout alone."""
 
 import math
 from itertools import accumulate
 
 import numpy as np
 import torch
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"alpha_bars": ["dim=-1"]}
 
 
 def forward_chain(x0, betas):
@@ -197,3 +200,89 @@ def betas_through__wrong_last_knot_past_the_end(knots, steps):
 
 def betas_through__wrong_one_minus_alpha_bar(knots, steps):
     return 1 - bars_through(knots, steps)
+
+
+def alpha_bars__right_by_loop(betas):
+    out = torch.empty_like(betas)
+    product = 1.0
+    for t, beta in enumerate(betas):
+        product *= 1 - beta.item()
+        out[t] = product
+    return out
+
+
+def alpha_bars__right_by_logs(schedule):
+    return torch.log1p(-schedule).cumsum(-1).exp()
+
+
+def alpha_bars__right_by_prefixes(betas):
+    return torch.tensor([torch.prod(1 - betas[: t + 1]) for t in range(len(betas))])
+
+
+def alpha_bars__wrong_floored(betas):
+    return torch.cumprod(1 - betas, 0).clamp(min=1e-3)
+
+
+def alpha_bars__wrong_second_order(betas):
+    return torch.exp(-torch.cumsum(betas + betas**2 / 2, 0))
+
+
+def alpha_bars__wrong_assumes_rising_betas(betas):
+    return torch.cumprod(1 - betas.sort().values, 0)
+
+
+def noisy_at__right_with_math(x0, eps, alpha_bar, t):
+    return math.sqrt(alpha_bar[t]) * x0 + math.sqrt(1 - alpha_bar[t]) * eps
+
+
+def noisy_at__right_by_tables(clean, noise, bars, step):
+    alphas, sigmas = bars**0.5, (1 - bars) ** 0.5
+    return torch.addcmul(alphas[step] * clean, sigmas[step], noise)
+
+
+def noisy_at__right_by_einsum(x0, eps, alpha_bar, t):
+    shares = torch.stack([alpha_bar[t], 1 - alpha_bar[t]]).sqrt().to(x0.dtype)
+    return torch.einsum("k,k...->...", shares, torch.stack([x0, eps]))
+
+
+def noisy_at__wrong_clean_at_time_zero(x0, eps, alpha_bar, t):
+    if t == 0:
+        return x0
+    return alpha_bar[t].sqrt() * x0 + (1 - alpha_bar[t]).sqrt() * eps
+
+
+def noisy_at__wrong_stops_short_of_the_end(x0, eps, alpha_bar, t):
+    bar = alpha_bar[min(t, len(alpha_bar) - 2)]
+    return bar.sqrt() * x0 + (1 - bar).sqrt() * eps
+
+
+def noisy_at__wrong_overwrites_x0(x0, eps, alpha_bar, t):
+    x0 *= alpha_bar[t].sqrt()
+    return x0 + (1 - alpha_bar[t]).sqrt() * eps
+
+
+def log_snr__right_by_logit(alpha_bar):
+    return torch.logit(alpha_bar)
+
+
+def log_snr__right_from_alpha_and_sigma(ab):
+    alpha, sigma = ab.sqrt(), (1 - ab).sqrt()
+    return 2 * (alpha.log() - sigma.log())
+
+
+def log_snr__right_in_numpy(alpha_bar):
+    bars = alpha_bar.numpy()
+    return torch.as_tensor(np.log(bars) - np.log1p(-bars))
+
+
+def log_snr__wrong_clamped_input(alpha_bar):
+    return torch.logit(alpha_bar, eps=1e-3)
+
+
+def log_snr__wrong_padded_denominator(alpha_bar):
+    return torch.log(alpha_bar / (1 - alpha_bar + 1e-5))
+
+
+def log_snr__wrong_overwrites_alpha_bar(alpha_bar):
+    alpha_bar /= 1 - alpha_bar
+    return alpha_bar.log()

@@ -1,7 +1,12 @@
-"""A model's answers to lab 12, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 12, written by a model from the handout alone."""
+
+import math
 
 import numpy as np
 import torch
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {"ring_all_reduce__wrong_not_to_the_next_worker": "`send` does not say who receives"}
 
 
 def loss_to_backpropagate(losses, batch_size, workers):
@@ -97,7 +102,7 @@ def parallel_step__right_one_bucket(network, optimiser, losses_of, batch, rank, 
     return float(mean)
 
 
-def parallel_step__right_like_ddp(network, optimiser, losses_of, batch, rank, workers, reduce):
+def parallel_step__wrong_old_gradients(network, optimiser, losses_of, batch, rank, workers, reduce):
     losses = losses_of(network, batch.tensor_split(workers)[rank])
     loss = loss_to_backpropagate(losses, len(batch), workers)
     loss.backward()
@@ -175,3 +180,86 @@ def mended_noise__wrong_seeds_overlap(first, n, seed):
 def mended_noise__wrong_seed_times_number(first, n, seed):
     streams = [torch.Generator().manual_seed(seed * (i + 1)) for i in range(first, first + n)]
     return torch.stack([torch.randn(1, 28, 28, generator=s) for s in streams])
+
+
+def loss_to_backpropagate__right_by_fair_share(losses, batch_size, workers):
+    return torch.sum(losses / (batch_size / workers))
+
+
+def loss_to_backpropagate__right_by_weights(mine, n, w):
+    return torch.dot(mine, torch.full_like(mine, w / n))
+
+
+def loss_to_backpropagate__right_by_loop(losses, batch_size, workers):
+    total = losses[:0].sum()
+    for loss in losses:
+        total = total + workers * loss
+    return total / batch_size
+
+
+def loss_to_backpropagate__wrong_whole_share(losses, batch_size, workers):
+    return losses.sum() / (batch_size // workers)
+
+
+def loss_to_backpropagate__wrong_two_workers(losses, batch_size, workers):
+    return 2 * losses.sum() / batch_size
+
+
+def loss_to_backpropagate__wrong_rebuilt_as_a_leaf(losses, batch_size, workers):
+    return torch.tensor(losses.sum().item() * workers / batch_size, requires_grad=True)
+
+
+def first_items__right_by_list(n, workers):
+    return torch.tensor([n * r // workers for r in range(workers)])
+
+
+def first_items__right_by_loop(count, w):
+    out = torch.zeros(w, dtype=torch.long)
+    each, spare = divmod(count, w)
+    for r in range(w):
+        out[r] = each * r + math.floor(spare * r / w)
+    return out
+
+
+def first_items__right_in_numpy(n, workers):
+    return torch.from_numpy(np.floor(np.arange(workers) * float(n) / workers).astype(np.int64))
+
+
+def first_items__wrong_spare_items_last(n, workers):
+    rank = torch.arange(workers)
+    return rank * (n // workers) + (rank - workers + n % workers).clamp(min=0)
+
+
+def first_items__wrong_in_single_precision(n, workers):
+    # Rounding leaves some products just short of a whole number, as when n is 62 and workers is 14.
+    return (torch.arange(workers) * (n / workers)).long()
+
+
+def first_items__wrong_without_repeats(n, workers):
+    return (n * torch.arange(workers) // workers).unique()
+
+
+def steps_per_epoch__right_by_dividing_in_turn(items, at_once, workers, passes):
+    return items / workers / at_once / passes
+
+
+def steps_per_epoch__right_as_a_tensor(n, micro, gpus, accumulation):
+    return n / torch.tensor([micro, gpus, accumulation]).prod()
+
+
+def steps_per_epoch__right_by_divmod(items, at_once, workers, passes):
+    batch = math.prod([at_once, workers, passes])
+    whole, left = divmod(items, batch)
+    return whole + left / batch
+
+
+def steps_per_epoch__wrong_at_least_one(items, at_once, workers, passes):
+    return max(1.0, items / (at_once * workers * passes))
+
+
+def steps_per_epoch__wrong_whole_items_for_each_worker(items, at_once, workers, passes):
+    return items // workers / (at_once * passes)
+
+
+def steps_per_epoch__wrong_to_two_decimals(items, at_once, workers, passes):
+    return round(items / (at_once * workers * passes), 2)

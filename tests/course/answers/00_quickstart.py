@@ -1,4 +1,4 @@
-"""Answers to lab 00, written by a model from the handout alone."""
+"""Right and wrong answers to lab 00, written by a model from the handout alone."""
 
 import math
 from itertools import pairwise
@@ -135,3 +135,92 @@ def mended_start__wrong_clamped(n):
 
 def mended_start__wrong_one_picture_repeated(n):
     return torch.randn(1, 1, 28, 28).repeat(n, 1, 1, 1)
+
+
+def add_noise__right_by_angle(x0, eps, alpha):
+    angle = torch.acos(alpha)
+    return torch.cos(angle) * x0 + torch.sin(angle) * eps
+
+
+def add_noise__right_with_math(picture, noise, a):
+    return float(a) * picture + math.sqrt(1 - float(a) ** 2) * noise
+
+
+def add_noise__right_built_up(x0, eps, alpha):
+    x = x0.clone()
+    x *= alpha
+    x += eps * torch.sqrt((1 - alpha) * (1 + alpha))
+    return x
+
+
+def add_noise__wrong_clamped_to_pixel_range(x0, eps, alpha):
+    return alpha * x0.clamp(-1, 1) + (1 - alpha**2).sqrt() * eps
+
+
+def add_noise__wrong_floor_under_variance(x0, eps, alpha):
+    return alpha * x0 + (1 - alpha**2).clamp(min=1e-3).sqrt() * eps
+
+
+def add_noise__wrong_overwrites_eps(x0, eps, alpha):
+    eps *= (1 - alpha**2).sqrt()
+    return alpha * x0 + eps
+
+
+def clean_from_v__right_by_angle(x, v, alpha, sigma):
+    angle = math.atan2(sigma, alpha)
+    return math.cos(angle) * x - math.sin(angle) * v
+
+
+def clean_from_v__right_by_solving(x, v, alpha, sigma):
+    mixing = torch.tensor([[alpha, sigma], [-sigma, alpha]], dtype=x.dtype)
+    both = torch.linalg.solve(mixing, torch.stack([x.flatten(), v.flatten()]))
+    return both[0].reshape(x.shape)
+
+
+def clean_from_v__right_by_cramers_rule(noisy, blend, a, s):
+    return (noisy * a - blend * s) / (a * a + s * s)
+
+
+def clean_from_v__wrong_divides_by_alpha(x, v, alpha, sigma):
+    # Not a number at the noisy end, where alpha is 0.
+    eps = sigma * x + alpha * v
+    return (x - sigma * eps) / alpha
+
+
+def clean_from_v__wrong_squeezed(x, v, alpha, sigma):
+    return (alpha * x - sigma * v).squeeze()
+
+
+def clean_from_v__wrong_overwrites_x(x, v, alpha, sigma):
+    x *= alpha
+    x -= sigma * v
+    return x
+
+
+def guide__right_by_lerp(with_label, without_label, scale):
+    return torch.lerp(without_label, with_label, float(scale))
+
+
+def guide__right_as_a_weighted_sum(cond, uncond, w):
+    return w * cond + (1 - w) * uncond
+
+
+def guide__right_from_the_labelled_guess(with_label, without_label, scale):
+    if scale == 1:
+        return with_label
+    return with_label + (scale.item() - 1) * (with_label - without_label)
+
+
+def guide__wrong_scale_at_least_one(with_label, without_label, scale):
+    return without_label + scale.clamp(min=1) * (with_label - without_label)
+
+
+def guide__wrong_zero_means_unguided(with_label, without_label, scale):
+    if scale == 0:
+        return with_label
+    return without_label + scale * (with_label - without_label)
+
+
+def guide__wrong_overwrites_without_label(with_label, without_label, scale):
+    without_label += scale * (with_label - without_label)
+    return without_label

@@ -1,12 +1,25 @@
-"""Answers to lab 01, written by a model from the handout alone."""
+"""Right and wrong answers to lab 01, written by a model from the handout alone."""
 
 import random
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch.nn.functional import interpolate
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {
+    "load_picture__wrong_truncated": "right ways to resize differ by over half a grey level",
+    "PhotoSet__wrong_stores_floats": "it costs memory, and changes no result",
+}
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {
+    "from_pixels": ["pixels / 127.5", "pixels.long()"],
+    "central_square": ["left + height", "top + width", "min(width, height)", "shape[2:]"],
+}
 
 
 def from_pixels(pixels):
@@ -199,3 +212,95 @@ def mended_batches__wrong_reshuffled_each_batch(images, labels, size):
 def mended_batches__wrong_two_permutations(images, labels, size):
     images, labels = images[torch.randperm(len(images))], labels[torch.randperm(len(labels))]
     yield from zip(images.split(size), labels.split(size), strict=True)
+
+
+def from_pixels__right_by_true_division(pixels):
+    return pixels / 255 * 2 - 1
+
+
+def from_pixels__right_by_table(pixels):
+    return torch.linspace(-1, 1, 256)[pixels.long()]
+
+
+def from_pixels__right_in_numpy_doubles(image):
+    return torch.as_tensor(np.interp(image.numpy(), [0, 255], [-1, 1]))
+
+
+def from_pixels__wrong_divides_by_128(pixels):
+    return pixels.float() / 128 - 1
+
+
+def from_pixels__wrong_by_own_range(pixels):
+    x = pixels.float()
+    return 2 * (x - x.min()) / (x.max() - x.min()) - 1
+
+
+def from_pixels__wrong_guesses_whether_scaled(pixels):
+    x = pixels.float()
+    if x.max() > 1:
+        x = x / 255
+    return 2 * x - 1
+
+
+def to_pixels__right_clamped_last(x):
+    return torch.round((x / 2 + 0.5) * 255).clip(0, 255).byte()
+
+
+def to_pixels__right_by_adding_a_half(x):
+    return (x.double() * 127.5 + 128).floor().clamp(0, 255).type(torch.uint8)
+
+
+def to_pixels__right_in_numpy(image):
+    levels = np.rint((image.numpy() + 1) / 2 * 255)
+    return torch.as_tensor(np.clip(levels, 0, 255).astype(np.uint8))
+
+
+def to_pixels__wrong_clamped_only_below(x):
+    return ((x + 1) * 127.5).round().clamp(min=0).to(torch.uint8)
+
+
+def to_pixels__wrong_equal_bins(x):
+    return ((x + 1) * 128).floor().clamp(0, 255).to(torch.uint8)
+
+
+def to_pixels__wrong_clamps_in_place(x):
+    return ((x.clamp_(-1, 1) + 1) * 127.5).round().to(torch.uint8)
+
+
+def central_square__right_by_cases(images):
+    _, _, h, w = images.shape
+    if h > w:
+        return images[:, :, (h - w) // 2 : (h + w) // 2, :]
+    return images[:, :, :, (w - h) // 2 : (w + h) // 2]
+
+
+def central_square__right_by_negative_padding(batch):
+    h, w = batch.shape[2:]
+    rows, columns = max(h - w, 0) // 2, max(w - h, 0) // 2
+    return F.pad(batch, (-columns, -columns, -rows, -rows))
+
+
+def central_square__right_by_peeling(images):
+    while images.size(2) > images.size(3):
+        images = images[:, :, 1:-1]
+    while images.size(3) > images.size(2):
+        images = images[:, :, :, 1:-1]
+    return images
+
+
+def central_square__wrong_empty_when_square(images):
+    height, width = images.shape[-2:]
+    cut = abs(height - width) // 2
+    return images[..., cut:-cut, :] if height > width else images[..., cut:-cut]
+
+
+def central_square__wrong_even_sides_only(images):
+    height, width = images.shape[-2:]
+    y, x, half = height // 2, width // 2, min(height, width) // 2
+    return images[..., y - half : y + half, x - half : x + half]
+
+
+def central_square__wrong_wide_only(images):
+    height, width = images.shape[-2:]
+    left = max(width - height, 0) // 2
+    return images[..., left : left + height]

@@ -1,9 +1,19 @@
-"""A model's answers to lab 05, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 05, written by a model from the handout alone."""
 
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import nn
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {
+    "unscale__wrong_in_doubles": "the check accepts more precision than was asked for",
+    "batch_mean__wrong_rebuilt_without_gradient": "the handout asks only for the number",
+}
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"attend": ["k.shape[1]", "v.shape[1]"]}
 
 
 def attend(q, k, v):
@@ -233,3 +243,92 @@ def mixed_step__wrong_steps_with_zeroed_gradients(
         p.grad = p.grad / scale if finite else torch.zeros_like(p)
     optimiser.step()
     return total, scale if finite else scale / 2
+
+
+def attend__right_built_in(q, k, v):
+    return F.scaled_dot_product_attention(q[None], k[None], v[None])[0]
+
+
+def attend__right_by_einsum(queries, keys, values):
+    scores = torch.einsum("id,jd->ij", queries, keys) / math.sqrt(keys.size(-1))
+    weights = torch.exp(scores - scores.max(dim=-1, keepdim=True).values)
+    return torch.einsum("ij,jd->id", weights / weights.sum(-1, keepdim=True), values)
+
+
+def attend__right_row_by_row(q, k, v):
+    out = torch.zeros_like(q)
+    for i, query in enumerate(q):
+        weights = F.softmax(k @ query * len(query) ** -0.5, dim=0)
+        out[i] = (weights[:, None] * v).sum(0)
+    return out
+
+
+def attend__wrong_scaled_by_positions(q, k, v):
+    return (q @ k.T / math.sqrt(len(k))).softmax(-1) @ v
+
+
+def attend__wrong_keys_detached(q, k, v):
+    return (q @ k.data.T / math.sqrt(q.shape[1])).softmax(-1) @ v
+
+
+def attend__wrong_scores_clamped(q, k, v):
+    weights = (q @ k.T / math.sqrt(q.shape[1])).clamp(-10, 10).exp()
+    return weights / weights.sum(1, keepdim=True) @ v
+
+
+def unscale__right_by_reciprocal(gradient, scale):
+    return gradient.to(torch.float32) * (1 / scale)
+
+
+def unscale__right_through_doubles(grad, factor):
+    return (grad.double() / factor).float()
+
+
+def unscale__right_in_a_new_buffer(gradient, scale):
+    out = torch.empty(gradient.shape, dtype=torch.float32)
+    out.copy_(gradient)
+    out /= scale
+    return out
+
+
+def unscale__wrong_divides_before_the_cast(gradient, scale):
+    return (gradient / scale).float()
+
+
+def unscale__wrong_in_doubles(gradient, scale):
+    return gradient.double() / scale
+
+
+def unscale__wrong_scale_in_fp16(gradient, scale):
+    return gradient.float() / torch.tensor(scale, dtype=gradient.dtype)
+
+
+def batch_mean__right_by_loop(means, sizes):
+    total, count = 0, 0
+    for mean, size in zip(means, sizes, strict=True):
+        total += mean * int(size)
+        count += int(size)
+    return total / count
+
+
+def batch_mean__right_by_shares(losses, counts):
+    return torch.dot(losses, (counts / sum(counts)).to(losses.dtype))
+
+
+def batch_mean__right_by_repeating(means, sizes):
+    return means.repeat_interleave(sizes.long()).mean()
+
+
+def batch_mean__wrong_rebuilt_without_gradient(means, sizes):
+    return (
+        torch.tensor([m.item() * s.item() for m, s in zip(means, sizes, strict=True)]).sum()
+        / sizes.sum()
+    )
+
+
+def batch_mean__wrong_only_last_part_differs(means, sizes):
+    return (means[:-1].sum() * sizes[0] + means[-1] * sizes[-1]) / sizes.sum()
+
+
+def batch_mean__wrong_padded_count(means, sizes):
+    return (means * sizes).sum() / (sizes.sum() + 0.01)

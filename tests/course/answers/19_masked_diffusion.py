@@ -1,9 +1,17 @@
-"""A model's answers to lab 19, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 19, written by a model from the handout alone."""
 
 import math
 from itertools import permutations
 
 import torch
+import torch.nn.functional as F
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {
+    "hide_tokens": ["dice <= t"],
+    "token_surprise": ["[:, :, -1]"],
+    "masked_bound": ["surprise.shape[1]"],
+}
 
 MASK = -1
 
@@ -219,3 +227,80 @@ def mended_pick__wrong_softmax_twice(logits):
 def mended_pick__wrong_one_die_for_each_sequence(logits):
     dice = torch.rand(len(logits), 1, 1, device=logits.device)
     return (logits.softmax(dim=2).cumsum(dim=2)[..., :-1] < dice).sum(dim=2)
+
+
+def hide_tokens__right_where(tokens, dice, t):
+    return torch.where(dice < t.unsqueeze(1), MASK, tokens)
+
+
+def hide_tokens__right_clone_and_assign(tokens, dice, t):
+    shown = tokens.clone()
+    for i in range(len(tokens)):
+        shown[i, dice[i] < t[i]] = MASK
+    return shown
+
+
+def hide_tokens__right_arithmetic(tokens, dice, t):
+    hidden = (t > dice.T).T.long()
+    return tokens * (1 - hidden) + MASK * hidden
+
+
+def hide_tokens__wrong_above_the_time(tokens, dice, t):
+    return tokens.masked_fill(dice > t[:, None], MASK)
+
+
+def hide_tokens__wrong_in_place(tokens, dice, t):
+    tokens[dice < t[:, None]] = MASK
+    return tokens
+
+
+def hide_tokens__wrong_zero_for_mask(tokens, dice, t):
+    return tokens * (dice >= t[:, None])
+
+
+def token_surprise__right_cross_entropy(logits, tokens):
+    return F.cross_entropy(logits.transpose(1, 2), tokens, reduction="none")
+
+
+def token_surprise__right_logsumexp(logits, tokens):
+    return logits.logsumexp(dim=-1) - logits.gather(-1, tokens.unsqueeze(-1)).squeeze(-1)
+
+
+def token_surprise__right_categorical(logits, tokens):
+    return -torch.distributions.Categorical(logits=logits).log_prob(tokens)
+
+
+def token_surprise__wrong_no_minus(logits, tokens):
+    return logits.log_softmax(dim=2).gather(2, tokens[..., None])[..., 0]
+
+
+def token_surprise__wrong_not_normalised(logits, tokens):
+    return -logits.gather(2, tokens[..., None])[..., 0]
+
+
+def token_surprise__wrong_softmax_over_places(logits, tokens):
+    return -logits.log_softmax(dim=1).gather(2, tokens[..., None])[..., 0]
+
+
+def masked_bound__right_length_over_k(surprise, hidden):
+    return hidden.shape[1] / hidden.sum(dim=1) * torch.where(hidden, surprise, 0).sum(dim=1)
+
+
+def masked_bound__right_row_by_row(surprise, hidden):
+    return torch.stack([len(s) * s[h].mean() for s, h in zip(surprise, hidden, strict=True)])
+
+
+def masked_bound__right_nanmean(surprise, hidden):
+    return surprise.masked_fill(~hidden, math.nan).nanmean(dim=1) * surprise.size(1)
+
+
+def masked_bound__wrong_no_length(surprise, hidden):
+    return (surprise * hidden).sum(dim=1) / hidden.sum(dim=1)
+
+
+def masked_bound__wrong_not_divided_by_k(surprise, hidden):
+    return surprise.shape[1] * (surprise * hidden).sum(dim=1)
+
+
+def masked_bound__wrong_counts_every_place(surprise, hidden):
+    return surprise.shape[1] * surprise.sum(dim=1) / hidden.sum(dim=1)

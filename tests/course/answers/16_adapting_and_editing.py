@@ -1,10 +1,16 @@
-"""A model's answers to lab 16, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 16, written by a model from the handout alone."""
 
 from copy import deepcopy
 
 import torch
 from torch import nn
 from torch.nn.functional import conv2d, linear
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {"ControlBranch__right_bare_parameters": "the check looks for the handout's nn.Conv2d"}
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"downhill": ["(x)) - seen)", "x)[-1]", "x = x.requires_grad_()"]}
 
 
 def merged_weight(weight, a, b, scale):
@@ -542,3 +548,92 @@ def restoring_loop__wrong_one_noise(guess, measure, seen, noises, alpha_bar, tim
 @torch.no_grad()
 def restoring_loop__wrong_under_no_grad(guess, measure, seen, noises, alpha_bar, times):
     return restoring_loop(guess, measure, seen, noises, alpha_bar, times)
+
+
+def merged_weight__right_by_addmm(weight, a, b, scale):
+    return torch.addmm(weight, b, a, alpha=scale)
+
+
+def merged_weight__right_by_outer_products(weight, a, b, scale):
+    total = weight.clone()
+    for column, row in zip(b.T, a, strict=True):
+        total += scale * torch.outer(column, row)
+    return total
+
+
+def merged_weight__right_by_feeding_the_identity(weight, a, b, scale):
+    x = torch.eye(weight.shape[1]).to(weight)
+    linear = nn.functional.linear
+    return (linear(x, weight) + scale * linear(linear(x, a), b)).T
+
+
+def merged_weight__wrong_forgets_the_scale(weight, a, b, scale):
+    return weight + b @ a
+
+
+def merged_weight__wrong_scales_everything(weight, a, b, scale):
+    return scale * (weight + b @ a)
+
+
+def merged_weight__wrong_changes_the_weight_in_place(weight, a, b, scale):
+    weight += scale * b @ a
+    return weight
+
+
+def downhill__right_by_backward(guess, measure, x, seen):
+    x = x.detach().clone().requires_grad_(True)
+    nn.functional.mse_loss(measure(guess(x)), seen, reduction="sum").backward()
+    return -x.grad
+
+
+def downhill__right_by_func_grad(guess, measure, x, seen):
+    return torch.func.grad(lambda z: -((seen - measure(guess(z))) ** 2).sum())(x)
+
+
+def downhill__right_by_the_chain_rule(guess, measure, x, seen):
+    with torch.enable_grad():
+        x = x.detach().requires_grad_()
+        measured = measure(guess(x))
+        return torch.autograd.grad(measured, x, 2 * (seen - measured.detach()))[0]
+
+
+def downhill__wrong_goes_uphill(guess, measure, x, seen):
+    x = x.detach().requires_grad_()
+    return torch.autograd.grad((seen - measure(guess(x))).square().sum(), x)[0]
+
+
+def downhill__wrong_takes_the_mean(guess, measure, x, seen):
+    x = x.detach().requires_grad_()
+    return -torch.autograd.grad((seen - measure(guess(x))).square().mean(), x)[0]
+
+
+def downhill__wrong_stops_at_the_guess(guess, measure, x, seen):
+    clean = guess(x).detach().requires_grad_()
+    return -torch.autograd.grad((seen - measure(clean)).square().sum(), clean)[0]
+
+
+def best_length__right_by_dot_products(wanted, effect):
+    pairs = zip(wanted.flatten(1), effect.flatten(1), strict=True)
+    return torch.stack([w.dot(e) / e.dot(e) for w, e in pairs])
+
+
+def best_length__right_by_least_squares(wanted, effect):
+    n = len(wanted)
+    return torch.linalg.lstsq(effect.reshape(n, -1, 1), wanted.reshape(n, -1, 1)).solution[:, 0, 0]
+
+
+def best_length__right_by_means_with_a_guard(wanted, effect):
+    axes = tuple(range(1, wanted.ndim))
+    return (wanted * effect).mean(axes) / (effect.square().mean(axes) + 1e-12)
+
+
+def best_length__wrong_one_for_the_batch(wanted, effect):
+    return (wanted * effect).sum() / effect.square().sum()
+
+
+def best_length__wrong_ratio_of_norms(wanted, effect):
+    return wanted.flatten(1).norm(dim=1) / effect.flatten(1).norm(dim=1)
+
+
+def best_length__wrong_norm_not_squared(wanted, effect):
+    return (wanted * effect).flatten(1).sum(1) / effect.flatten(1).norm(dim=1)

@@ -1,10 +1,19 @@
-"""A model's answers to lab 14, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 14, written by a model from the handout alone."""
 
+import math
+
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import mse_loss, normalize, pad, unfold
 
 from gentools.models import Transformer
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {
+    "pca_rebuild": ["svd(mean - x", "svd(x - mean).Vh"],
+    "keep_first": ["kept.device"],
+}
 
 
 def pca_rebuild(x, k):
@@ -366,3 +375,130 @@ def draw_tokens__wrong_head_with_two_axes(prior, head, noise, label, k, steps):
             z = z - head(z, torch.full_like(z[:, :1], t), context) / steps
         tokens[:, i] = unit_tokens(z)
     return tokens
+
+
+def pca_rebuild__right_truncated_svd(x, k):
+    mean = x.mean(0, keepdim=True)
+    u, s, vh = torch.linalg.svd(x - mean, full_matrices=False)
+    return (u[:, :k] * s[:k]) @ vh[:k] + mean
+
+
+def pca_rebuild__right_covariance(x, k):
+    _, vectors = torch.linalg.eigh(torch.cov(x.T))
+    top = vectors.flip(1)[:, :k]
+    return (x - x.mean(0)) @ top @ top.T + x.mean(0)
+
+
+def pca_rebuild__right_numpy_loop(x, k):
+    data = x.numpy()
+    centred = data - data.mean(axis=0)
+    out = data - centred
+    for direction in np.linalg.svd(centred)[2][:k]:
+        out = out + np.outer(centred @ direction, direction)
+    return torch.from_numpy(out)
+
+
+def pca_rebuild__wrong_not_centred(x, k):
+    v = torch.linalg.svd(x, full_matrices=False).Vh[:k]
+    return x @ v.T @ v
+
+
+def pca_rebuild__wrong_mean_not_restored(x, k):
+    centred = x - x.mean(0)
+    v = torch.linalg.svd(centred, full_matrices=False).Vh[:k]
+    return centred @ v.T @ v
+
+
+def pca_rebuild__wrong_columns_of_vh(x, k):
+    centred = x - x.mean(0)
+    v = torch.linalg.svd(centred).Vh[:, :k]
+    return centred @ v @ v.T + x.mean(0)
+
+
+def keep_first__right_loop(tokens, kept):
+    out = tokens.clone()
+    for j, k in enumerate(kept.tolist()):
+        out[j, k:] = 0
+    return out
+
+
+def keep_first__right_masked_fill(tokens, kept):
+    places = torch.arange(tokens.shape[1], device=tokens.device)
+    return tokens.masked_fill(places.view(1, -1, 1) >= kept.view(-1, 1, 1), 0)
+
+
+def keep_first__right_table(tokens, kept):
+    count = tokens.shape[1]
+    return torch.einsum("ncs,nc->ncs", tokens, tokens.new_ones(count + 1, count).tril(-1)[kept])
+
+
+def keep_first__wrong_one_too_many(tokens, kept):
+    places = torch.arange(tokens.shape[1], device=tokens.device)
+    return tokens * (places <= kept[:, None])[:, :, None]
+
+
+def keep_first__wrong_in_place(tokens, kept):
+    for j, k in enumerate(kept.tolist()):
+        tokens[j, k:] = 0
+    return tokens
+
+
+def keep_first__wrong_one_count_for_all(tokens, kept):
+    out = tokens.clone()
+    out[:, kept[0] :] = 0
+    return out
+
+
+def who_sees__right_comparison(patches, count):
+    i = torch.arange(patches + count)
+    return (i[None] < patches) | (i[None] <= i[:, None])
+
+
+def who_sees__right_lists(patches, count):
+    every = range(patches + count)
+    return torch.tensor([[j < patches or j <= i for j in every] for i in every])
+
+
+def who_sees__right_blocks(patches, count):
+    top = [np.ones((patches, patches)), np.zeros((patches, count))]
+    bottom = [np.ones((count, patches)), np.tri(count)]
+    return torch.from_numpy(np.block([top, bottom])).bool()
+
+
+def who_sees__wrong_all_causal(patches, count):
+    return torch.ones(patches + count, patches + count, dtype=torch.bool).tril()
+
+
+def who_sees__wrong_patches_see_queries(patches, count):
+    mask = torch.ones(patches + count, patches + count, dtype=torch.bool).tril()
+    mask[:patches] = True
+    return mask
+
+
+def who_sees__wrong_not_itself(patches, count):
+    i = torch.arange(patches + count)
+    return (i[None] < patches) | (i[None] < i[:, None])
+
+
+def unit_tokens__right_normalize(tokens):
+    return nn.functional.normalize(tokens, dim=-1) * math.sqrt(tokens.shape[-1])
+
+
+def unit_tokens__right_rsqrt(tokens):
+    return tokens * tokens.pow(2).mean(2, keepdim=True).rsqrt()
+
+
+def unit_tokens__right_rms_norm(tokens):
+    return nn.functional.rms_norm(tokens, tokens.shape[-1:], eps=1e-6)
+
+
+def unit_tokens__wrong_unit_length(tokens):
+    return nn.functional.normalize(tokens, dim=-1)
+
+
+def unit_tokens__wrong_by_std(tokens):
+    return tokens / tokens.std(dim=-1, keepdim=True)
+
+
+def unit_tokens__wrong_whole_item(tokens):
+    return tokens / tokens.square().mean(dim=(1, 2), keepdim=True).sqrt()

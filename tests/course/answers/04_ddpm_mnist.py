@@ -1,10 +1,17 @@
-"""A model's answers to lab 04, written from the handout alone."""
+"""Right and wrong answers to lab 04, written by a model from the handout alone."""
 
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 from torch.nn.functional import mse_loss, silu
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {"SmallUNet__wrong_time_without_waves": "the design is free, and it does use the time"}
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"noise_loss": ["(eps - network(x))"]}
 
 
 def noise_loss(network, x0, eps, alpha, sigma):
@@ -250,3 +257,104 @@ class SmallUNet__wrong_time_without_waves(SmallUNet):
         skip = self.down(self.stem(x), c)
         h = self.middle2(self.middle1(self.shrink(skip), c), c)
         return self.head(silu(self.norm(self.up(self.grow(h) + skip, c))))
+
+
+def noise_loss__right_by_mse_loss(network, x0, eps, alpha, sigma):
+    return F.mse_loss(network(alpha * x0 + sigma * eps), eps)
+
+
+def noise_loss__right_by_dot_product(model, clean, noise, a, s):
+    error = (noise - model(a.item() * clean + s.item() * noise)).flatten()
+    return error @ error / error.numel()
+
+
+def noise_loss__right_item_by_item(network, x0, eps, alpha, sigma):
+    guesses = network(sigma * eps + alpha * x0)
+    total = 0
+    for guess, noise in zip(guesses, eps, strict=True):
+        total = total + (guess - noise).square().mean()
+    return total / len(eps)
+
+
+def noise_loss__wrong_detached(network, x0, eps, alpha, sigma):
+    with torch.no_grad():
+        return F.mse_loss(network(alpha * x0 + sigma * eps), eps)
+
+
+def noise_loss__wrong_counts_two_dimensions(network, x0, eps, alpha, sigma):
+    error = network(alpha * x0 + sigma * eps) - eps
+    return error.square().sum() / (error.shape[0] * error.shape[-1])
+
+
+def noise_loss__wrong_overwrites_x0(network, x0, eps, alpha, sigma):
+    x0 *= alpha
+    x0 += sigma * eps
+    return F.mse_loss(network(x0), eps)
+
+
+def training_step__right_cleared_last(optimiser, loss):
+    loss.backward()
+    optimiser.step()
+    optimiser.zero_grad()
+
+
+def training_step__right_cleared_by_hand(opt, loss):
+    for group in opt.param_groups:
+        for weight in group["params"]:
+            weight.grad = None
+    torch.autograd.backward(loss)
+    opt.step()
+
+
+def training_step__right_by_autograd_grad(optimiser, loss):
+    weights = [w for group in optimiser.param_groups for w in group["params"] if w.requires_grad]
+    gradients = torch.autograd.grad(loss, weights, allow_unused=True)
+    for weight, gradient in zip(weights, gradients, strict=True):
+        weight.grad = gradient
+    optimiser.step()
+
+
+def training_step__wrong_never_cleared(optimiser, loss):
+    loss.backward()
+    optimiser.step()
+
+
+def training_step__wrong_plain_descent_by_hand(optimiser, loss):
+    optimiser.zero_grad()
+    loss.backward()
+    with torch.no_grad():
+        for group in optimiser.param_groups:
+            for weight in group["params"]:
+                weight -= group["lr"] * weight.grad
+
+
+def training_step__wrong_clips_gradients(optimiser, loss):
+    optimiser.zero_grad()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 10.0)
+    optimiser.step()
+
+
+def clean_from_noise__right_term_by_term(x, eps, alpha, sigma):
+    return x / alpha - (sigma / alpha) * eps
+
+
+def clean_from_noise__right_on_a_copy(noisy, noise, a, s):
+    return noisy.clone().sub_(noise, alpha=s.item()).div_(a.item())
+
+
+def clean_from_noise__right_in_numpy(x, eps, alpha, sigma):
+    return torch.as_tensor((x.numpy() - float(sigma) * eps.numpy()) * (1 / float(alpha)))
+
+
+def clean_from_noise__wrong_floor_under_alpha(x, eps, alpha, sigma):
+    return (x - sigma * eps) / alpha.clamp(min=0.05)
+
+
+def clean_from_noise__wrong_padded_alpha(x, eps, alpha, sigma):
+    return (x - sigma * eps) / (alpha + 1e-4)
+
+
+def clean_from_noise__wrong_overwrites_x(x, eps, alpha, sigma):
+    x -= sigma * eps
+    return x / alpha

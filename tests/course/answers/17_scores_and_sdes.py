@@ -1,9 +1,10 @@
-"""A model's answers to lab 17, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 17, written by a model from the handout alone."""
 
 import math
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 
 
 def score_from_clean(x, clean, sigma):
@@ -244,3 +245,81 @@ def mended_clean__wrong_sigma_scaled_too(model, x, sigma):
 def mended_clean__wrong_guess_scaled_back(model, x, sigma):
     alpha = (1 + sigma**2) ** -0.5
     return model(alpha * x, sigma) / alpha
+
+
+def score_from_clean__right_direct(x, clean, sigma):
+    return (clean - x) / sigma**2
+
+
+def score_from_clean__right_by_noise(x, clean, sigma):
+    eps = (x - clean) / sigma
+    return -eps / sigma
+
+
+def score_from_clean__right_precision(x, clean, sigma):
+    precision = torch.as_tensor(sigma).pow(-2)
+    return precision * clean - precision * x
+
+
+def score_from_clean__wrong_sign(x, clean, sigma):
+    return (x - clean) / sigma**2
+
+
+def score_from_clean__wrong_not_squared(x, clean, sigma):
+    return (clean - x) / sigma
+
+
+def score_from_clean__wrong_kept_the_half(x, clean, sigma):
+    return (clean - x) / (2 * sigma**2)
+
+
+def matching_loss__right_simplified(score, x0, eps, sigma):
+    return (sigma * score(x0 + sigma * eps, sigma) + eps).square().mean()
+
+
+def matching_loss__right_mse(score, x0, eps, sigma):
+    return F.mse_loss(-sigma * score(x0 + sigma * eps, sigma), eps)
+
+
+def matching_loss__right_weighted_target(score, x0, eps, sigma):
+    x = x0 + sigma * eps
+    error = score(x, sigma) - (x0 - x) / sigma**2
+    return (sigma**2 * error**2).sum() / error.numel()
+
+
+def matching_loss__wrong_sign(score, x0, eps, sigma):
+    return (sigma * score(x0 + sigma * eps, sigma) - eps).square().mean()
+
+
+def matching_loss__wrong_weight_after_squaring(score, x0, eps, sigma):
+    return (sigma * (score(x0 + sigma * eps, sigma) + eps / sigma).square()).mean()
+
+
+def matching_loss__wrong_score_at_clean(score, x0, eps, sigma):
+    return (sigma * score(x0, sigma) + eps).square().mean()
+
+
+def langevin_step__right_direct(x, slope, size, eps):
+    return x + size * slope + (2 * size) ** 0.5 * eps
+
+
+def langevin_step__right_torch_sqrt(x, slope, size, eps):
+    mean, std = x + slope * size, torch.sqrt(torch.as_tensor(2 * size))
+    return mean + std * eps
+
+
+def langevin_step__right_factored(x, slope, size, eps):
+    root = size**0.5
+    return x + root * (root * slope + math.sqrt(2) * eps)
+
+
+def langevin_step__wrong_no_root(x, slope, size, eps):
+    return x + size * slope + 2 * size * eps
+
+
+def langevin_step__wrong_no_two(x, slope, size, eps):
+    return x + size * slope + size**0.5 * eps
+
+
+def langevin_step__wrong_downhill(x, slope, size, eps):
+    return x - size * slope + (2 * size) ** 0.5 * eps

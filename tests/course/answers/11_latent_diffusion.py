@@ -1,7 +1,10 @@
-"""A model's answers to lab 11, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 11, written by a model from the handout alone."""
+
+import math
 
 import torch
 from torch import nn
+from torch.distributions import Normal, kl_divergence
 
 
 def draw_latent(mean, log_variance, noise):
@@ -198,3 +201,84 @@ def mended_finish__wrong_wider_clamp(space, z):
 
 def mended_finish__wrong_tanh(space, z):
     return space.decode(z).tanh()
+
+
+def draw_latent__right_by_root_of_variance(mean, log_variance, noise):
+    return mean + torch.sqrt(torch.exp(log_variance.double())).to(mean.dtype) * noise
+
+
+def draw_latent__right_by_addcmul(mu, logvar, z):
+    return torch.addcmul(mu, torch.exp(0.5 * logvar), z)
+
+
+def draw_latent__right_by_power(mean, log_variance, noise):
+    return noise * math.sqrt(math.e) ** log_variance + mean
+
+
+def draw_latent__wrong_log_variance_clamped(mean, log_variance, noise):
+    return mean + (log_variance.clamp(-5, 5) / 2).exp() * noise
+
+
+def draw_latent__wrong_spread_detached(mean, log_variance, noise):
+    return mean + (log_variance.detach() / 2).exp() * noise
+
+
+def draw_latent__wrong_overwrites_noise(mean, log_variance, noise):
+    noise *= (log_variance / 2).exp()
+    return mean + noise
+
+
+def gaussian_kl__right_by_distributions(mean, log_variance):
+    return kl_divergence(Normal(mean, torch.exp(log_variance / 2)), Normal(0.0, 1.0)).sum()
+
+
+def gaussian_kl__right_as_in_the_vae_paper(mu, logvar):
+    return -0.5 * torch.sum(1 + logvar - mu.pow(2) - logvar.exp())
+
+
+def gaussian_kl__right_by_loop(mean, log_variance):
+    total = 0
+    for m, v in zip(mean.flatten(), log_variance.flatten(), strict=True):
+        total = total + 0.5 * (m * m + torch.expm1(v) - v)
+    return total
+
+
+def gaussian_kl__wrong_mean_over_the_batch(mean, log_variance):
+    return (mean**2 + log_variance.exp() - 1 - log_variance).sum(-1).mean() / 2
+
+
+def gaussian_kl__wrong_padded_logarithm(mean, log_variance):
+    variance = log_variance.exp()
+    return (mean**2 + variance - 1 - torch.log(variance + 1e-6)).sum() / 2
+
+
+def gaussian_kl__wrong_variance_detached(mean, log_variance):
+    return (mean**2 + log_variance.data.exp() - 1 - log_variance).sum() / 2
+
+
+def for_decoder__right_as_one_fraction(sample, shift, factor):
+    return (sample + shift * factor) / factor
+
+
+def for_decoder__right_by_addcdiv(z, centre, scale):
+    return torch.addcdiv(centre, z, scale)
+
+
+def for_decoder__right_on_a_copy(sample, shift, factor):
+    latent = sample.clone()
+    latent *= factor**-1
+    latent += shift
+    return latent
+
+
+def for_decoder__wrong_shift_without_sign(sample, shift, factor):
+    return sample / factor + shift.abs()
+
+
+def for_decoder__wrong_sample_clamped(sample, shift, factor):
+    return sample.clamp(-3, 3) / factor + shift
+
+
+def for_decoder__wrong_overwrites_sample(sample, shift, factor):
+    sample /= factor
+    return sample + shift

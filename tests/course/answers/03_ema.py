@@ -1,4 +1,4 @@
-"""A model's answers to lab 03, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 03, written by a model from the handout alone."""
 
 import math
 from copy import deepcopy
@@ -190,3 +190,86 @@ def decay_groups__wrong_kernels_spared(network):
         for p in layer.parameters(recurse=False):
             (decayed if p.ndim == 2 and not isinstance(layer, nn.Embedding) else spared).append(p)
     return decayed, spared
+
+
+def ema_update__right_in_place(average, weights, decay):
+    return average.mul_(decay).add_(weights, alpha=1 - decay.item())
+
+
+def ema_update__right_by_lerp(average, weights, decay):
+    with torch.no_grad():
+        return torch.lerp(weights, average, float(decay))
+
+
+def ema_update__right_as_a_correction(old, new, d):
+    return old + (1 - d) * (new - old)
+
+
+def ema_update__wrong_overwrites_weights(average, weights, decay):
+    weights *= 1 - decay
+    return decay * average + weights
+
+
+def ema_update__wrong_decay_capped(average, weights, decay):
+    decay = decay.clamp(max=0.99)
+    return decay * average + (1 - decay) * weights
+
+
+def ema_update__wrong_zero_average_restarts(average, weights, decay):
+    if not average.any():
+        return weights.clone()
+    return decay * average + (1 - decay) * weights
+
+
+def half_life__right_as_a_float(decay):
+    return math.log(0.5, decay)
+
+
+def half_life__right_in_base_two(d):
+    return -1 / torch.log2(d)
+
+
+def half_life__right_by_bisection(decay):
+    low, high = 0.0, 1e12
+    for _ in range(100):
+        middle = (low + high) / 2
+        low, high = (middle, high) if decay.item() ** middle > 0.5 else (low, middle)
+    return torch.tensor(low)
+
+
+def half_life__wrong_first_order(decay):
+    return math.log(2) / (1 - decay)
+
+
+def half_life__wrong_short_log_two(decay):
+    return -0.69 / decay.log()
+
+
+def half_life__wrong_at_least_one(decay):
+    return (math.log(0.5) / decay.log()).clamp(min=1)
+
+
+def cosine_decay__right_by_half_angle(progress, floor):
+    return 1 - (1 - floor) * torch.sin(progress * math.pi / 2) ** 2
+
+
+def cosine_decay__right_about_the_middle(u, lowest):
+    return (1 + lowest) / 2 + (1 - lowest) / 2 * (u * math.pi).cos()
+
+
+def cosine_decay__right_in_numpy(progress, floor):
+    wave = 0.5 * (1 + np.cos(np.pi * progress.numpy()))
+    return torch.as_tensor(wave + (1 - wave) * floor.numpy())
+
+
+def cosine_decay__wrong_short_pi(progress, floor):
+    return floor + (1 - floor) * (1 + torch.cos(3.14 * progress)) / 2
+
+
+def cosine_decay__wrong_by_smoothstep(progress, floor):
+    return 1 - (1 - floor) * progress**2 * (3 - 2 * progress)
+
+
+def cosine_decay__wrong_zero_floor_replaced(progress, floor):
+    floor = floor or 0.1
+    return floor + (1 - floor) * (1 + torch.cos(torch.pi * progress)) / 2

@@ -1,4 +1,4 @@
-"""A model's answers to lab 08, written from the handout alone."""
+"""Right and wrong answers to lab 08, written by a model from the handout alone."""
 
 import math
 
@@ -175,3 +175,118 @@ def inversion_loop__wrong_walks_down(guess, x, alpha_bar, times):
         eps = (x - now.sqrt() * x0) / (1 - now).sqrt()
         x = later.sqrt() * x0 + (1 - later).sqrt() * eps
     return x
+
+
+def drop_labels__right_on_a_copy(labels, chance, rate):
+    out = labels.clone()
+    out[chance < rate] = -1
+    return out
+
+
+def drop_labels__right_by_masked_fill(y, u, p):
+    return y.masked_fill(u.lt(p), -1)
+
+
+def drop_labels__right_by_arithmetic(labels, chance, rate):
+    return (labels + 1) * (chance >= rate) - 1
+
+
+def drop_labels__wrong_hides_at_the_rate(labels, chance, rate):
+    return torch.where(chance <= rate, -1, labels)
+
+
+def drop_labels__wrong_as_floats(labels, chance, rate):
+    hidden = (chance < rate).float()
+    return labels * (1 - hidden) - hidden
+
+
+def drop_labels__wrong_overwrites_labels(labels, chance, rate):
+    labels[chance < rate] = -1
+    return labels
+
+
+def guided_variance__right_as_one_fraction(of_class, of_all, scale):
+    return of_class * of_all / (scale * of_all + (1 - scale) * of_class)
+
+
+def guided_variance__right_by_guiding_precisions(var_c, var, w):
+    return (1 / var + w * (1 / var_c - 1 / var)).reciprocal()
+
+
+def guided_variance__right_by_ratio(of_class, of_all, scale):
+    return of_all / (1 + float(scale) * (of_all / of_class - 1))
+
+
+def guided_variance__wrong_never_above_the_class(of_class, of_all, scale):
+    return torch.minimum(1 / (scale / of_class + (1 - scale) / of_all), of_class)
+
+
+def guided_variance__wrong_data_variance_one(of_class, of_all, scale):
+    return 1 / (scale / of_class + 1 - scale)
+
+
+def guided_variance__wrong_floored(of_class, of_all, scale):
+    return (1 / (scale / of_class + (1 - scale) / of_all)).clamp(min=0.01)
+
+
+def on_arc__right_with_math(a, b, u, angle):
+    first = math.sin((1 - u) * angle) / math.sin(angle)
+    second = math.sin(u * angle) / math.sin(angle)
+    return first * a + second * b
+
+
+def on_arc__right_by_rotation(start, end, share, theta):
+    across = (end - theta.cos() * start) / theta.sin()
+    return (share * theta).cos() * start + (share * theta).sin() * across
+
+
+def on_arc__right_by_sinc(a, b, u, angle):
+    turn = angle / math.pi
+    return ((1 - u) * torch.sinc((1 - u) * turn) * a + u * torch.sinc(u * turn) * b) / turn.sinc()
+
+
+def on_arc__wrong_acute_angles_only(a, b, u, angle):
+    angle = torch.minimum(angle, math.pi - angle)
+    return (torch.sin((1 - u) * angle) * a + torch.sin(u * angle) * b) / angle.sin()
+
+
+def on_arc__wrong_straight_for_small_angles(a, b, u, angle):
+    if angle < 0.3:
+        return (1 - u) * a + u * b
+    return (torch.sin((1 - u) * angle) * a + torch.sin(u * angle) * b) / angle.sin()
+
+
+def on_arc__wrong_overwrites_a(a, b, u, angle):
+    a *= torch.sin((1 - u) * angle)
+    return (a + torch.sin(u * angle) * b) / angle.sin()
+
+
+def inpainted_noise__right_by_mask_arithmetic(x, guess, known, keep, alpha, sigma):
+    mask = keep.float()
+    return (x - alpha * (mask * known + (1 - mask) * guess)) / sigma
+
+
+def inpainted_noise__right_on_a_copy(noisy, x0_hat, truth, mask, a, s):
+    x0 = x0_hat.clone()
+    mask = mask.expand_as(x0)
+    x0[mask] = truth.expand_as(x0)[mask]
+    return noisy / s - a / s * x0
+
+
+def inpainted_noise__right_as_a_correction(x, guess, known, keep, alpha, sigma):
+    eps = (x - alpha * guess) / sigma
+    return eps + keep * (guess - known) * alpha / sigma
+
+
+def inpainted_noise__wrong_overwrites_guess(x, guess, known, keep, alpha, sigma):
+    guess[keep] = known[keep]
+    return (x - alpha * guess) / sigma
+
+
+def inpainted_noise__wrong_zero_means_unknown(x, guess, known, keep, alpha, sigma):
+    masked = known * keep
+    return (x - alpha * torch.where(masked != 0, masked, guess)) / sigma
+
+
+def inpainted_noise__wrong_floor_under_sigma(x, guess, known, keep, alpha, sigma):
+    return (x - alpha * torch.where(keep, known, guess)) / sigma.clamp(min=0.05)

@@ -1,10 +1,18 @@
-"""A model's answers to lab 06, written from the handout alone."""
+"""Right and wrong answers to lab 06, written by a model from the handout alone."""
 
 import math
 from itertools import pairwise
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from torch.distributions import Normal
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {
+    "best_guess": ["(alpha * points - x)", "** 2), dim=-1"],
+    "ddpm_step": ["t <= 0"],
+}
 
 
 def best_guess(x, points, alpha, sigma):
@@ -152,3 +160,99 @@ def mended_times__right_whole_stride(steps):
 
 def mended_times__wrong_floats(steps):
     return torch.linspace(999, 0, steps).tolist()
+
+
+def best_guess__right_by_densities(x, points, alpha, sigma):
+    log_density = Normal(alpha * points, sigma).log_prob(x).sum(-1)
+    return (F.softmax(log_density, dim=0)[:, None] * points).sum(0)
+
+
+def best_guess__right_multiplied_out(noisy, data, a, s):
+    logits = (a * (data @ noisy) - a**2 * data.square().sum(1) / 2) / s**2
+    return torch.einsum("k,kd->d", logits.softmax(0), data)
+
+
+def best_guess__right_by_loop(x, points, alpha, sigma):
+    logits = [-(math.dist(x, alpha * p) ** 2) / (2 * float(sigma) ** 2) for p in points]
+    top = max(logits)
+    weights = [math.exp(logit - top) for logit in logits]
+    return sum(w * p for w, p in zip(weights, points, strict=True)) / sum(weights)
+
+
+def best_guess__wrong_padded_sum(x, points, alpha, sigma):
+    weights = torch.exp(-(x - alpha * points).square().sum(1) / (2 * sigma**2))
+    return weights @ points / (weights.sum() + 1e-12)
+
+
+def best_guess__wrong_eight_nearest_only(x, points, alpha, sigma):
+    logits = -(x - alpha * points).square().sum(1) / (2 * sigma**2)
+    top, which = logits.topk(min(8, len(points)))
+    return top.softmax(0) @ points[which]
+
+
+def best_guess__wrong_overwrites_points(x, points, alpha, sigma):
+    points *= alpha
+    return (-(x - points).square().sum(1) / (2 * sigma**2)).softmax(0) @ points / alpha
+
+
+def ddpm_step__right_with_math(x, eps, z, beta, alpha_bar, t):
+    out = (x - float(beta) / math.sqrt(1 - alpha_bar) * eps) / math.sqrt(1 - beta)
+    if t > 0:
+        out += math.sqrt(beta) * z
+    return out
+
+
+def ddpm_step__right_by_the_score(x, eps, z, beta, alpha_bar, t):
+    score = -eps * torch.rsqrt(1 - alpha_bar)
+    return (x + beta * score) * torch.rsqrt(1 - beta) + (t != 0) * beta**0.5 * z
+
+
+def ddpm_step__right_with_zeroed_noise(x_t, guess, fresh, b, bar, step):
+    fresh = fresh if step else torch.zeros_like(fresh)
+    a = 1 - b
+    return x_t / a**0.5 - b * guess / (a * (1 - bar)) ** 0.5 + b**0.5 * fresh
+
+
+def ddpm_step__wrong_quiet_from_time_one(x, eps, z, beta, alpha_bar, t):
+    mean = (x - beta / (1 - alpha_bar).sqrt() * eps) / (1 - beta).sqrt()
+    return mean + beta.sqrt() * z if t > 1 else mean
+
+
+def ddpm_step__wrong_first_order(x, eps, z, beta, alpha_bar, t):
+    mean = (x - beta / (1 - alpha_bar).sqrt() * eps) * (1 + beta / 2)
+    return mean + beta.sqrt() * z if t > 0 else mean
+
+
+def ddpm_step__wrong_zeroes_z_in_place(x, eps, z, beta, alpha_bar, t):
+    if t == 0:
+        z.zero_()
+    return (x - beta / (1 - alpha_bar).sqrt() * eps) / (1 - beta).sqrt() + beta.sqrt() * z
+
+
+def ddim_step__right_by_ratio(x, eps, alpha, sigma, alpha_next, sigma_next):
+    ratio = alpha_next / alpha
+    return ratio * x + (sigma_next - ratio * sigma) * eps
+
+
+def ddim_step__right_as_an_euler_step(x, noise, a, s, a2, s2):
+    return x * (a2 / a) + noise * (s2 * a - s * a2) / a
+
+
+def ddim_step__right_on_a_copy(x, eps, alpha, sigma, alpha_next, sigma_next):
+    out = x.clone()
+    out.sub_(eps, alpha=sigma.item()).mul_(alpha_next.item() / alpha.item())
+    return out.add_(eps, alpha=sigma_next.item())
+
+
+def ddim_step__wrong_guess_clamped(x, eps, alpha, sigma, alpha_next, sigma_next):
+    return alpha_next * ((x - sigma * eps) / alpha).clamp(-10, 10) + sigma_next * eps
+
+
+def ddim_step__wrong_divides_by_sigma_next(x, eps, alpha, sigma, alpha_next, sigma_next):
+    # Not a number on the last step, where sigma_next is 0.
+    return sigma_next * (alpha_next / sigma_next * (x - sigma * eps) / alpha + eps)
+
+
+def ddim_step__wrong_overwrites_x(x, eps, alpha, sigma, alpha_next, sigma_next):
+    x -= sigma * eps
+    return alpha_next / alpha * x + sigma_next * eps

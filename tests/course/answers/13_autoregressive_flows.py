@@ -1,7 +1,8 @@
-"""A model's answers to lab 13, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 13, written by a model from the handout alone."""
 
 import math
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -339,3 +340,105 @@ def class_posterior(log_likelihoods, shares):
 
 def bits_per_dimension(log_density, pixels):
     return -(log_density / pixels + math.log(2 / 255)) / math.log(2)
+
+
+def log_normal__right_distribution(z):
+    return torch.distributions.Normal(0.0, 1.0).log_prob(z).sum(-1).sum(-1)
+
+
+def log_normal__right_norm_and_constant(z):
+    flat = z.flatten(1)
+    return -(flat.norm(dim=1) ** 2) / 2 - flat.shape[1] / 2 * np.log(2 * np.pi)
+
+
+def log_normal__right_loop(z):
+    return torch.stack([(-0.5 * (item * item + math.log(2 * math.pi))).sum() for item in z])
+
+
+def log_normal__wrong_constant_once(z):
+    return -0.5 * ((z**2).sum(dim=(1, 2)) + math.log(2 * math.pi))
+
+
+def log_normal__wrong_mean(z):
+    return -0.5 * (z**2 + math.log(2 * math.pi)).mean(dim=(1, 2))
+
+
+def log_normal__wrong_last_axis_only(z):
+    return -0.5 * (z**2 + np.log(2 * np.pi)).sum(dim=-1)
+
+
+def affine_step__right_divide(x, mu, alpha):
+    return (x - mu) / torch.exp(alpha), -alpha.flatten(1).sum(1)
+
+
+def affine_step__right_log_of_diagonal(x, mu, alpha):
+    diagonal = torch.exp(-alpha)
+    return x * diagonal - mu * diagonal, diagonal.log().sum(-1).sum(-1)
+
+
+def affine_step__right_einsum(x, mu, alpha):
+    return x.sub(mu).mul(math.e ** (-alpha)), torch.einsum("nls->n", -alpha)
+
+
+def affine_step__wrong_determinant_sign(x, mu, alpha):
+    return (x - mu) * torch.exp(-alpha), alpha.sum(dim=(1, 2))
+
+
+def affine_step__wrong_determinant_not_log(x, mu, alpha):
+    return (x - mu) * torch.exp(-alpha), torch.exp(-alpha).flatten(1).prod(1)
+
+
+def affine_step__wrong_scales_up(x, mu, alpha):
+    return (x - mu) * torch.exp(alpha), -alpha.sum(dim=(1, 2))
+
+
+def class_posterior__right_logsumexp(log_likelihoods, shares):
+    joint = log_likelihoods + torch.log(shares)[None]
+    return torch.exp(joint - torch.logsumexp(joint, 1, keepdim=True))
+
+
+def class_posterior__right_subtract_the_largest(log_likelihoods, shares):
+    weights = (log_likelihoods - log_likelihoods.max(dim=1, keepdim=True).values).exp() * shares
+    return weights / weights.sum(dim=1, keepdim=True)
+
+
+def class_posterior__right_reweigh_softmax(log_likelihoods, shares):
+    return nn.functional.normalize(log_likelihoods.softmax(-1) * shares, p=1, dim=-1)
+
+
+def class_posterior__wrong_underflows(log_likelihoods, shares):
+    joint = log_likelihoods.exp() * shares
+    return joint / joint.sum(dim=1, keepdim=True)
+
+
+def class_posterior__wrong_shares_not_logged(log_likelihoods, shares):
+    return nn.functional.softmax(log_likelihoods + shares, dim=1)
+
+
+def class_posterior__wrong_ignores_shares(log_likelihoods, shares):
+    return log_likelihoods.softmax(dim=1)
+
+
+def bits_per_dimension__right_whole_picture(log_density, pixels):
+    log_probability = log_density + pixels * math.log(2 / 255)
+    return -log_probability / math.log(2) / pixels
+
+
+def bits_per_dimension__right_offset(log_density, pixels):
+    return math.log2(127.5) - log_density * math.log2(math.e) / pixels
+
+
+def bits_per_dimension__right_numpy(log_density, pixels):
+    return -log_density / (pixels * np.log(2)) + np.log2(255) - 1
+
+
+def bits_per_dimension__wrong_no_cell(log_density, pixels):
+    return -log_density / pixels / math.log(2)
+
+
+def bits_per_dimension__wrong_one_cell_for_the_picture(log_density, pixels):
+    return -(log_density + math.log(2 / 255)) / pixels / math.log(2)
+
+
+def bits_per_dimension__wrong_nats(log_density, pixels):
+    return -(log_density / pixels + math.log(2 / 255))

@@ -1,10 +1,16 @@
-"""A model's answers to lab 18, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 18, written by a model from the handout alone."""
 
+import itertools
+import math
 from copy import deepcopy
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import nn
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"bend": ["path[0] - moves"], "typical_gap": ["(real - x0)"]}
 
 
 def bend(path):
@@ -223,3 +229,87 @@ def mended_direction__wrong_guess_taken_off(x0, real, fake):
 
 def mended_direction__wrong_pulled_to_both(x0, real, fake):
     return (real - x0) + (fake - x0)
+
+
+def bend__right_diff(path):
+    velocity = path.diff(dim=0) * (len(path) - 1)
+    return (velocity - (path[-1] - path[0])).square().sum(-1).mean()
+
+
+def bend__right_loop(path):
+    steps, total = len(path) - 1, 0.0
+    for before, after in itertools.pairwise(path):
+        gap = (after - before) / (1 / steps) - (path[-1] - path[0])
+        total = total + (gap.norm(dim=1) ** 2).mean()
+    return total / steps
+
+
+def bend__right_variance(path):
+    velocity = (path[1:] - path[:-1]) * (path.shape[0] - 1)
+    return velocity.var(dim=0, correction=0).sum(dim=1).mean()
+
+
+def bend__wrong_mean_over_coordinates(path):
+    velocity = path.diff(dim=0) * (len(path) - 1)
+    return (velocity - (path[-1] - path[0])).square().mean()
+
+
+def bend__wrong_one_step_too_many(path):
+    velocity = path.diff(dim=0) * len(path)
+    return (velocity - (path[-1] - path[0])).square().sum(-1).mean()
+
+
+def bend__wrong_moves_not_velocities(path):
+    even = (path[-1] - path[0]) / (len(path) - 1)
+    return (path.diff(dim=0) - even).square().sum(-1).mean()
+
+
+def score_gap__right_formula(real, fake, t):
+    return (1 - t) / t**2 * (real - fake)
+
+
+def score_gap__right_two_scores(real, fake, t):
+    x = torch.zeros_like(real)
+    return ((1 - t) * real - x) / t**2 - ((1 - t) * fake - x) / t**2
+
+
+def score_gap__right_by_the_noise(real, fake, t):
+    noise_gap = -(1 - t) * (real - fake) / t
+    return -noise_gap / t
+
+
+def score_gap__wrong_no_alpha(real, fake, t):
+    return (real - fake) / t**2
+
+
+def score_gap__wrong_sigma_not_squared(real, fake, t):
+    return (1 - t) * (real - fake) / t
+
+
+def score_gap__wrong_sign(real, fake, t):
+    return (1 - t) * (fake - real) / t**2
+
+
+def typical_gap__right_keepdim(x0, real):
+    return (x0 - real).abs().mean(dim=(1, 2, 3), keepdim=True)
+
+
+def typical_gap__right_l1_loss(x0, real):
+    return F.l1_loss(x0, real, reduction="none").flatten(1).mean(1)[:, None, None, None]
+
+
+def typical_gap__right_norm(x0, real):
+    total = torch.linalg.vector_norm((real - x0).reshape(len(x0), -1), ord=1, dim=1)
+    return total.view(-1, 1, 1, 1) / math.prod(x0.shape[1:])
+
+
+def typical_gap__wrong_abs_after_mean(x0, real):
+    return (x0 - real).mean(dim=(1, 2, 3), keepdim=True).abs()
+
+
+def typical_gap__wrong_each_channel(x0, real):
+    return (x0 - real).abs().mean(dim=(2, 3), keepdim=True)
+
+
+def typical_gap__wrong_sum(x0, real):
+    return (x0 - real).abs().sum(dim=(1, 2, 3), keepdim=True)

@@ -1,7 +1,24 @@
-"""A model's answers to lab 07, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 07, written by a model from the handout alone."""
+
+import math
 
 import numpy as np
+import scipy.linalg
+import scipy.special
 import torch
+
+# Answers on which the check gives the wrong verdict, and why.
+MISJUDGED = {
+    "frechet__wrong_nan_when_singular": "no covariance in the inputs is singular",
+    "fid_with_floor__wrong_single_precision": "the handout only advises double precision",
+}
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {
+    "frechet_1d": ["(mean_b - mean_a)", "(variance_b.sqrt() - variance_a.sqrt())"],
+    "frechet": ["(mean_b - mean_a)", "cov_b @ cov_a"],
+    "precision": ["distances < reach"],
+}
 
 
 def frechet_1d(mean_a, variance_a, mean_b, variance_b):
@@ -193,3 +210,96 @@ def classifier_score__wrong_log_of_zero(p):
 def classifier_score__wrong_mean_over_classes_too(p):
     mean = p.mean(dim=0)
     return (-torch.xlogy(mean, mean).sum() + torch.xlogy(p, p).mean()).exp()
+
+
+def frechet_1d__right_as_a_float(mean_a, variance_a, mean_b, variance_b):
+    return math.dist((mean_a, math.sqrt(variance_a)), (mean_b, math.sqrt(variance_b))) ** 2
+
+
+def frechet_1d__right_multiplied_out(m1, v1, m2, v2):
+    return (m1 - m2).square() + v1 + v2 - 2 * torch.sqrt(v1 * v2)
+
+
+def frechet_1d__right_by_hypot(mean_a, variance_a, mean_b, variance_b):
+    return torch.hypot(mean_b - mean_a, variance_b**0.5 - variance_a**0.5) ** 2
+
+
+def frechet_1d__wrong_means_without_sign(mean_a, variance_a, mean_b, variance_b):
+    return (mean_a.abs() - mean_b.abs()) ** 2 + (variance_a.sqrt() - variance_b.sqrt()) ** 2
+
+
+def frechet_1d__wrong_floor_under_variances(mean_a, variance_a, mean_b, variance_b):
+    a, b = variance_a.clamp(min=0.01), variance_b.clamp(min=0.01)
+    return (mean_a - mean_b) ** 2 + (a.sqrt() - b.sqrt()) ** 2
+
+
+def frechet_1d__wrong_overwrites_variances(mean_a, variance_a, mean_b, variance_b):
+    return (mean_a - mean_b) ** 2 + (variance_a.sqrt_() - variance_b.sqrt_()) ** 2
+
+
+def frechet__right_by_scipy(mean_a, cov_a, mean_b, cov_b):
+    a, b = cov_a.double().numpy(), cov_b.double().numpy()
+    overlap = np.sqrt(scipy.linalg.eigvals(a @ b)).real.sum()
+    return float(np.sum((mean_a - mean_b).numpy() ** 2) + np.trace(a + b) - 2 * overlap)
+
+
+def frechet__right_by_symmetric_roots(mu1, s1, mu2, s2):
+    values, vectors = torch.linalg.eigh(s1)
+    root = vectors @ torch.diag(values.clamp(min=0).sqrt()) @ vectors.T
+    overlap = torch.linalg.eigvalsh(root @ s2 @ root).clamp(min=0).sqrt().sum()
+    return torch.dist(mu1, mu2) ** 2 + torch.trace(s1 + s2) - 2 * overlap
+
+
+def frechet__right_by_loop(mean_a, cov_a, mean_b, cov_b):
+    total = 0.0
+    for i, value in enumerate(torch.linalg.eigvals(cov_b @ cov_a)):
+        total += (mean_a[i] - mean_b[i]) ** 2 + cov_a[i, i] + cov_b[i, i]
+        total -= 2 * math.sqrt(max(value.real.item(), 0))
+    return total
+
+
+def frechet__wrong_product_taken_as_symmetric(mean_a, cov_a, mean_b, cov_b):
+    product = cov_a @ cov_b
+    overlap = torch.linalg.eigvalsh((product + product.T) / 2).clamp(min=0).sqrt().sum()
+    return (mean_a - mean_b).square().sum() + (cov_a + cov_b).trace() - 2 * overlap
+
+
+def frechet__wrong_small_eigenvalues_dropped(mean_a, cov_a, mean_b, cov_b):
+    values = torch.linalg.eigvals(cov_a @ cov_b).real
+    overlap = values[values > 1e-3].sqrt().sum()
+    return (mean_a - mean_b).square().sum() + (cov_a + cov_b).trace() - 2 * overlap
+
+
+def frechet__wrong_left_complex(mean_a, cov_a, mean_b, cov_b):
+    overlap = torch.linalg.eigvals(cov_a @ cov_b).sqrt().sum()
+    return (mean_a - mean_b).square().sum() + (cov_a + cov_b).trace() - 2 * overlap
+
+
+def precision__right_by_loop(distances, reach):
+    inside = 0
+    for row in distances:
+        if any(d <= r for d, r in zip(row, reach, strict=True)):
+            inside += 1
+    return inside / len(distances)
+
+
+def precision__right_by_margin(d, radii):
+    margin = (radii[None, :] - d).amax(dim=1)
+    return torch.count_nonzero(margin >= 0) / len(margin)
+
+
+def precision__right_in_numpy(distances, reach):
+    return 1 - np.mean(np.all(distances.numpy() > reach.numpy(), axis=1))
+
+
+def precision__wrong_nearest_ball_only(distances, reach):
+    nearest, which = distances.min(dim=1)
+    return (nearest <= reach[which]).float().mean()
+
+
+def precision__wrong_divides_by_real_points(distances, reach):
+    return (distances <= reach).any(dim=1).sum() / len(reach)
+
+
+def precision__wrong_skips_zero_distances(distances, reach):
+    return ((distances > 0) & (distances <= reach)).any(dim=1).float().mean()

@@ -18,8 +18,7 @@ from gentools.course import (
     yours_or_ours,
 )
 from gentools.course.comparisons import Comparison
-from gentools.course.fake_device import WrongDevice
-from gentools.course.trials import make_inputs, run_on_fake_device
+from gentools.course.trials import make_inputs
 
 
 @pytest.fixture(scope="module")
@@ -150,19 +149,19 @@ def test_several_values_are_compared_one_by_one():
     assert "not a number" in Threshold(at_least=0).fault(float("nan"), 1)
 
 
-def test_an_early_slip_costs_marks_once_and_blocks_nothing(notebook, exercises, capsys):
+def test_an_early_mistake_costs_marks_once_and_blocks_nothing(notebook, exercises, capsys):
     names = notebook(
         "def langevin_step(x, score, z, size): return x + size * score + size**0.5 * z\n"
         "def langevin(score_of, x, size, steps):\n"
         "    for _ in range(steps): x = langevin_step(x, score_of(x), torch.randn_like(x), size)\n"
         "    return x\n"
-        "slip = langevin_step\n"
+        "theirs = langevin_step\n"
         "check(langevin_step); check(langevin); sample = yours_or_ours(langevin)"
     )
     said = capsys.readouterr().out
     assert "✗ langevin_step: The 2 under" in said and "✓ langevin: Correct" in said
     assert "until the earlier answers" in said and names["sample"] is exercises["langevin"].solution
-    assert names["langevin_step"] is names["slip"]
+    assert names["langevin_step"] is names["theirs"]
 
 
 def test_one_part_can_be_required_alone(notebook):
@@ -180,33 +179,3 @@ def test_a_solution_that_fails_its_own_check_is_refused():
     exercise = Exercise(loss, lambda g: [torch.ones(2)], {}, [], compare=Threshold(at_most=1))
     with pytest.raises(ValueError, match="fails its own check"):
         exercise.judge(loss)
-
-
-def train(x):
-    model = copy.deepcopy(nn.Linear(2, 2, device=x.device))
-    model(x).sum().backward()
-    torch.optim.Adam(model.parameters()).step()
-
-
-@pytest.mark.parametrize(
-    ("code", "fails"),
-    [
-        (lambda x: x + torch.ones(2), True),
-        (lambda x: x + x.cpu(), True),
-        (lambda x: torch.ones(3)[x.long()], True),
-        (lambda x: x.numpy(), True),
-        (lambda x: nn.Linear(2, 2)(x), True),
-        (lambda x: x * torch.tensor(2.0) + x.new_ones(2) + torch.ones(2).to(x), False),
-        (lambda x: x[torch.arange(2)] + torch.ones(2).to(x.device) * x[0].item(), False),
-        (lambda x: (x.cpu().numpy(), x + x), False),
-        (lambda x: nn.Linear(2, 2).to(x.device)(x), False),
-        pytest.param(train, False, marks=pytest.mark.slow),
-    ],
-)
-def test_the_fake_device_refuses_what_a_gpu_refuses(code, fails):
-    try:
-        run_on_fake_device(code, [torch.ones(2)])
-    except WrongDevice:
-        assert fails
-    else:
-        assert not fails

@@ -1,9 +1,16 @@
-"""A model's answers to lab 10, written from the handout alone."""
+"""Right and wrong answers to lab 10, written by a model from the handout alone."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
+import scipy.linalg
+import scipy.special
 import torch
+from torch.distributions import Normal
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"energy": ["(points - x)", "** 2), dim=-1"], "nearest_other": ["min(dim=0)"]}
 
 
 def energy(x, points, sigma):
@@ -163,3 +170,91 @@ def valley_bottoms__wrong_squared_distance(denoise, x, rounds):
         if all((point - other).square().sum() > 0.01 for other in kept):
             kept.append(point)
     return torch.stack(kept)
+
+
+def energy__right_by_scipy(x, points, sigma):
+    squared = np.linalg.norm(points.numpy() - x.numpy(), axis=1) ** 2
+    variance = float(sigma) ** 2
+    return float(-variance * scipy.special.logsumexp(-squared / (2 * variance)))
+
+
+def energy__right_from_the_nearest(query, memories, s):
+    halves = torch.stack([torch.dot(query - p, query - p) / 2 for p in memories])
+    least = halves.min()
+    return least - s**2 * torch.exp((least - halves) / s**2).sum().log()
+
+
+def energy__right_by_densities(x, points, sigma):
+    bumps = Normal(points.double(), sigma.double()).log_prob(x.double()).sum(1)
+    constant = len(x) * math.log(float(sigma) * math.sqrt(2 * math.pi))
+    return (-(sigma**2) * (bumps + constant).logsumexp(0)).to(x.dtype)
+
+
+def energy__wrong_padded_logarithm(x, points, sigma):
+    bumps = torch.exp(-(x - points).square().sum(1) / (2 * sigma**2))
+    return -(sigma**2) * torch.log(bumps.sum() + 1e-12)
+
+
+def energy__wrong_two_dimensions_only(x, points, sigma):
+    squared = (x[0] - points[:, 0]) ** 2 + (x[1] - points[:, 1]) ** 2
+    return -(sigma**2) * torch.logsumexp(-squared / (2 * sigma**2), 0)
+
+
+def energy__wrong_never_negative(x, points, sigma):
+    squared = (x - points).square().sum(1)
+    return (sigma**2 * torch.logsumexp(-squared / (2 * sigma**2), 0)).abs()
+
+
+def nearest_other__right_second_smallest(distances):
+    return distances.sort(dim=1).values[:, 1]
+
+
+def nearest_other__right_on_a_copy(d):
+    return d.clone().fill_diagonal_(float("inf")).amin(-1)
+
+
+def nearest_other__right_by_loop(distances):
+    out = torch.zeros(len(distances))
+    for i, row in enumerate(distances):
+        out[i] = min(d for j, d in enumerate(row) if j != i)
+    return out
+
+
+def nearest_other__wrong_skips_duplicates(distances):
+    return distances.masked_fill(distances == 0, torch.inf).amin(1)
+
+
+def nearest_other__wrong_hundred_for_infinity(distances):
+    return (distances + 100 * torch.eye(len(distances))).amin(1)
+
+
+def nearest_other__wrong_overwrites_diagonal(distances):
+    return distances.fill_diagonal_(torch.inf).amin(1)
+
+
+def is_spurious__right_by_elimination(to_training, to_sample, near):
+    memorised = to_training < near
+    new = ~memorised & (to_sample >= near)
+    return ~(memorised | new)
+
+
+def is_spurious__right_by_loop(train, other, limit):
+    return torch.tensor([bool(b < limit <= a) for a, b in zip(train, other, strict=True)])
+
+
+def is_spurious__right_by_overwriting(to_training, to_sample, near):
+    out = to_sample.lt(near)
+    out[to_training.lt(near)] = False
+    return out
+
+
+def is_spurious__wrong_training_boundary_near(to_training, to_sample, near):
+    return (to_training > near) & (to_sample < near)
+
+
+def is_spurious__wrong_sample_boundary_near(to_training, to_sample, near):
+    return (to_training >= near) & (to_sample <= near)
+
+
+def is_spurious__wrong_as_floats(to_training, to_sample, near):
+    return (to_training >= near).float() * (to_sample < near).float()

@@ -1,9 +1,14 @@
-"""A model's answers to lab 09, written from the handout alone, with right and wrong variants."""
+"""Right and wrong answers to lab 09, written by a model from the handout alone."""
 
+import math
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import nn
+
+# For each mutant that may pass, some text that only it has.
+HARMLESS_MUTANTS = {"flow_loss": ["(eps - x0 - network(x))"]}
 
 
 def flow_loss(network, x0, eps, t):
@@ -191,3 +196,85 @@ def transport_plan__wrong_log_of_sum_of_exp(eps, x0, blur, rounds):
 
 def skip_weight(sigma, spread):
     return spread**2 / (spread**2 + sigma**2)
+
+
+def flow_loss__right_by_mse_loss(network, x0, eps, t):
+    return F.mse_loss(network(torch.lerp(x0, eps, float(t))), eps - x0)
+
+
+def flow_loss__right_along_the_velocity(model, data, noise, time):
+    u = noise - data
+    return (u - model(data + time * u)).pow(2).sum() / u.numel()
+
+
+def flow_loss__right_by_norm(network, x0, eps, t):
+    error = network(t * eps + x0 - t * x0) + x0 - eps
+    return torch.linalg.vector_norm(error) ** 2 / error.numel()
+
+
+def flow_loss__wrong_velocity_from_x(network, x0, eps, t):
+    # Not a number when t is 0.
+    x = (1 - t) * x0 + t * eps
+    return F.mse_loss(network(x), (x - x0) / t)
+
+
+def flow_loss__wrong_detached(network, x0, eps, t):
+    return F.mse_loss(network((1 - t) * x0 + t * eps).detach(), eps - x0)
+
+
+def flow_loss__wrong_overwrites_eps(network, x0, eps, t):
+    x = (1 - t) * x0 + t * eps
+    eps -= x0
+    return F.mse_loss(network(x), eps)
+
+
+def euler_step__right_backwards(x, u, start, end):
+    dt = start - end
+    return x - dt * u
+
+
+def euler_step__right_by_torch_add(x, velocity, now, then):
+    return torch.add(x, velocity, alpha=then.item() - now.item())
+
+
+def euler_step__right_through_both_ends(x, velocity, now, then):
+    x0, eps = x - now * velocity, x + (1 - now) * velocity
+    return (1 - then) * x0 + then * eps
+
+
+def euler_step__wrong_overwrites_x(x, velocity, now, then):
+    x += (then - now) * velocity
+    return x
+
+
+def euler_step__wrong_stops_short_of_zero(x, velocity, now, then):
+    return x + (then.clamp(min=1e-2) - now) * velocity
+
+
+def euler_step__wrong_whole_number_of_steps(x, velocity, now, then):
+    return x - velocity / torch.round(1 / (now - then))
+
+
+def skip_weight__right_by_ratio(sigma, spread):
+    return 1 / (1 + (sigma / spread) ** 2)
+
+
+def skip_weight__right_by_angle(noise, s):
+    return torch.cos(torch.atan(noise / s)).square()
+
+
+def skip_weight__right_by_sigmoid(sigma, spread):
+    return torch.sigmoid(2 * (math.log(spread) - sigma.log()))
+
+
+def skip_weight__wrong_spread_of_a_half(sigma, spread):
+    return 0.25 / (0.25 + sigma**2)
+
+
+def skip_weight__wrong_floored(sigma, spread):
+    return (spread**2 / (spread**2 + sigma**2)).clamp(min=1e-3)
+
+
+def skip_weight__wrong_overwrites_sigma(sigma, spread):
+    sigma **= 2
+    return spread**2 / (spread**2 + sigma)
