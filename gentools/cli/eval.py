@@ -13,13 +13,14 @@ from gentools._hub import is_hub_name
 from gentools.cli.config_file import read_config
 from gentools.cli.data import data_from
 from gentools.cli.parser import RUN_HELP, SOURCE_HELP, user_path
+from gentools.cli.processes import process_group
 from gentools.cli.reading_flags import READING, add_reading_flags, parsed
-from gentools.cli.sample import drawing, model_and_options
-from gentools.cli.sampling_flags import add_sampling_flags
-from gentools.cli.teamwork import as_team
+from gentools.cli.run_data import flags_for_its_data, flags_for_its_shape, is_named_set
+from gentools.cli.sample import sample_with_bar
+from gentools.cli.sampling_flags import add_sampling_flags, model_and_options
 from gentools.data import Dataset, load_data, to_uint8
 from gentools.data.lines import lines_of
-from gentools.data.sources import BUILT_IN, DOWNLOADED, SUFFIXES
+from gentools.data.sources import SUFFIXES
 from gentools.data.splits import SPLITS
 from gentools.evaluation import Score, score, score_model
 from gentools.evaluation.likelihood import bits_per_dimension
@@ -38,7 +39,7 @@ from gentools.interop.pipelines import INDEX
 from gentools.parallel import Team
 from gentools.runs.folder import Run
 from gentools.training import Model
-from gentools.training.loading import is_pipeline, locate
+from gentools.training.setup.base import is_pipeline, locate
 from gentools.training.setup.config import RunConfig
 
 DATA_FLAGS = {"data", *READING}
@@ -58,20 +59,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the real pictures, or other SAMPLES; a held-out split is used if there is one, "
         f"unless you give --split. SOURCE is {SOURCE_HELP}",
     )
-    pretrained = ", ".join(
-        f"{network.default_samples:,} for {name}" for name, network in PRETRAINED.items()
-    )
     add(
         "--features",
         metavar="NAME",
-        help="auto (default), digit-classifier, classifier, dinov2 or inception; "
-        f"--n then defaults to {pretrained}",
+        help="auto (default), digit-classifier, classifier, dinov2 or inception",
     )
     add("--weights", type=user_path, metavar="PATH", help="a local copy of dinov2 or inception")
     add("--reference", type=int, metavar="N", help="use N of the real pictures (default: all)")
     add("--json", action="store_true", help="print the scores as JSON")
     add_reading_flags(parser)
-    add_sampling_flags(parser, default_n=CLASSIFIER_SAMPLES)
+    defaults = [f"{network.default_samples:,} for {name}" for name, network in PRETRAINED.items()]
+    add_sampling_flags(parser, default_n=f"{CLASSIFIER_SAMPLES:,}, but {' and '.join(defaults)}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +110,7 @@ class Request:
 def run(
     source: str, json: bool = False, device: str = "auto", config: Path | None = None, **flags: Any
 ) -> None:
-    with as_team(device) as team:
+    with process_group(device) as team:
         configured = read_config(config) if config else {}
         request = Request(
             source=source,
@@ -167,13 +165,7 @@ def _score_model(request: Request) -> Score:
     """Generate samples like the real pictures, and score them."""
     model, n, sampling = _picture_model(request.source, request, request.sampling)
     config = _run_config(request.source)
-
-    # The real pictures are read as the model's training set was, unless a flag says otherwise.
-    reading = _size_option(model.shape)
-    if model.shape[0] in (1, 3):
-        reading["channels"] = model.shape[0]
-    if config:
-        reading["crop"] = config.crop
+    reading = _reading_for(model, config, request)
     real, role = _real_pictures(request, reading, wants_labels=bool(model.classes))
 
     notes = []
@@ -195,6 +187,20 @@ def _score_model(request: Request) -> Score:
     )
 
 
+def _reading_for(model: Model, config: RunConfig | None, request: Request) -> dict[str, Any]:
+    """Return the options that read real pictures as the model's training set was read."""
+    if config is None:
+        channels = {"channels": model.shape[0]} if model.shape[0] in (1, 3) else {}
+        return _size_option(model.shape) | channels
+
+    # Options such as `columns` and `levels` belong to one source, so only that source gets them.
+    stored = flags_for_its_data(config, locate(request.source))
+    given = request.data.get("data")
+    if isinstance(given, str) and str(user_path(given).resolve()) == stored.get("data"):
+        return _only(READING - {"split"}, stored) | flags_for_its_shape(config)
+    return flags_for_its_shape(config)
+
+
 def _score_stored_samples(request: Request) -> Score:
     """Score samples that are read from a file or a folder."""
     samples = load_data(request.source, **parsed(_only({"size", "crop"}, request.data)))
@@ -211,7 +217,7 @@ def _score_text(request: Request) -> LineScore:
     flags = {"n": DEFAULT_LINES} | request.sampling
     model, options = model_and_options(request.source, request.device, request.config, flags)
     lines = []
-    for sequences, _ in drawing(model, team=request.team, **options):
+    for sequences, _ in sample_with_bar(model, team=request.team, **options):
         lines += model.spell(sequences)
     return score_lines(lines, real)
 
@@ -280,7 +286,7 @@ def _samples_of_second_model(
     if like is None:
         batches = [
             Dataset(to_uint8(images), labels, source, model.class_names)
-            for images, labels in drawing(model, n, request.team, **sampling)
+            for images, labels in sample_with_bar(model, n, request.team, **sampling)
         ]
     else:
         batches = list(sample_like(model, like, n, team=request.team, **sampling))
@@ -333,5 +339,4 @@ def _is_model(source: str) -> bool:
     path = Path(source).expanduser()
     if path.exists():
         return _is_model_folder(source)
-    is_named_data = source in DOWNLOADED or source in BUILT_IN
-    return not is_named_data and path.suffix.lower() not in SUFFIXES
+    return not is_named_set(source) and path.suffix.lower() not in SUFFIXES

@@ -14,6 +14,7 @@ from gentools.data import Dataset
 from gentools.data.labels import class_key
 from gentools.data.subsets import shuffled_rows
 from gentools.training import Model
+from gentools.training.setup.classes import names_by_class
 
 MOST_NAMES_LISTED = 5
 
@@ -24,17 +25,14 @@ def labels_by_name(owner: Dataset | Model) -> dict[str, int]:
     Without `class_names`, the classes are named after their labels: "0", "1", and so on. Names
     are given in one spelling, so that "Cat" matches "cat", and "03" matches "3".
     """
-    if not owner.class_names:
-        return {str(label): label for label in owner.classes}
-    names = {label: owner.class_names[label] for label in owner.classes}
-    keys = {label: _standard_spelling(name) for label, name in names.items()}
-    # Classes of one set that differ only in their spelling must stay apart.
+    keys = {label: class_key(name) for label, name in names_by_class(owner).items()}
     uses = Counter(keys.values())
-    return {key if uses[key] == 1 else names[label]: label for label, key in keys.items()}
-
-
-def _standard_spelling(name: str) -> str:
-    return str(int(name)) if name.isdecimal() else class_key(name)
+    labels = {}
+    for label, key in keys.items():
+        # Classes of one set that differ only in their spelling must stay apart.
+        name = key if uses[key] == 1 else owner.class_names[label]
+        labels[name] = label
+    return labels
 
 
 def name_list(names: Collection[str]) -> str:

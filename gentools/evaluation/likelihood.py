@@ -27,9 +27,8 @@ def bits_per_dimension(model: Model, real: Dataset) -> BitsPerDimension | None:
     Grey levels are discrete, so uniform noise as wide as one level is added to each value
     (dequantisation). The result is an upper bound on the cost of the levels (Theis et al. 2016).
     """
-    objective = model.objective
-    log_prob = getattr(objective, "log_prob", None)
-    if objective is None or log_prob is None:
+    log_prob = getattr(model.objective, "log_prob", None)
+    if log_prob is None:
         return None
 
     x, _ = real[shuffled_rows(real, seed=0)[:MOST_PICTURES]]
@@ -50,7 +49,7 @@ def bits_per_dimension(model: Model, real: Dataset) -> BitsPerDimension | None:
         nats_per_value = -log_density.mean().item() / y[0].numel()
         return nats_per_value / math.log(2) - math.log2(GREY_LEVEL)
 
-    device = next(objective.parameters()).device
+    device = next(model.objective.parameters()).device
     of_model = torch.cat([unconditional_log_prob(part.to(device)) for part in y.split(BATCH_SIZE)])
     gaussian = Normal(y.mean(dim=0), y.std(dim=0))
     of_gaussian = gaussian.log_prob(y).flatten(1).sum(dim=1)

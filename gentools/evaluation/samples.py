@@ -81,8 +81,6 @@ def conditions_of(data: Dataset, rows: Tensor, model: Model) -> dict[str, Any]:
     if model.tokeniser and data.captions:
         options["prompt"] = model.tokeniser.rows([data.captions[row] for row in rows.tolist()])
         names = [name for name in names if name != "text"]
-    elif model.tokeniser and "text" not in names and not model.guidable:
-        options["prompt"] = ""  # It needs a prompt, and trains on empty ones if there are none.
     if names:
         options["conditions"] = {name: data.conditions[name][rows] for name in names}
     return options

@@ -17,6 +17,7 @@ from gentools.data.lines import save_lines
 from gentools.evaluation import score_model
 from gentools.evaluation.samples import conditions_of
 from gentools.evaluation.scoring import (
+    FEWEST_REAL,
     default_sample_count,
     require_sample_count,
     validation_pictures,
@@ -151,7 +152,12 @@ class Monitor:
     def _validation_pictures(self) -> Dataset | None:
         """Return the pictures that the run does not train on, if there are enough to score."""
         training = self._training
-        return validation_pictures(training.data, training.settings.validation)
+        if training.settings.validation:  # That many items of the data are held out.
+            return validation_pictures(training.data, training.settings.validation)
+        loader = training._setup.validation_loader
+        if loader is None or len(loader.data) < FEWEST_REAL:
+            return None
+        return loader.data
 
     def _read_scores(self) -> list[dict[str, float]]:
         """Return the stored scores, without those of steps that a resumed run will take again."""

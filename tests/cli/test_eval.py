@@ -156,10 +156,10 @@ def test_the_validation_pictures_of_a_run_are_those_that_it_never_trained_on(tin
     assert scoring.validation_pictures(tiny, 7) is None
 
 
-def test_a_run_is_scored_on_its_own_validation_pictures(write, gentools, scores):
-    write("all.npz", range(40))
-    gentools("train --data all.npz --validation 12 --out run --steps 1 --preview-every 0")
-    found = scores(f"run {QUICK} --data all.npz")
+def test_a_run_reads_its_data_as_it_did_and_is_scored_on_what_it_held_out(write, gentools, scores):
+    write("all", range(50))
+    gentools("train --data all --ignore 9 --validation 12 --out run --steps 1 --preview-every 0")
+    found = scores(f"run {QUICK} --data all")
     assert (found["reference_n"], found["reference_role"]) == (12, "held-out split")
 
 
@@ -217,6 +217,7 @@ VALUES = {
     "--label": "3",
     "--prompt": "fox",
     "--negative-prompt": "fox",
+    "--condition": "grey=other.npz",
     "--start": "other.npz",
     "--strength": "0.3",
     "--lora-scale": "0.5",

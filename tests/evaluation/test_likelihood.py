@@ -28,7 +28,7 @@ class Uniform(Objective):
 
 
 def bits(pixels, **fields):
-    model = Model(denoiser=None, kind="pictures", shape=(1, 4, 4), objective=Uniform(), **fields)
+    model = Model(kind="pictures", shape=(1, 4, 4), objective=Uniform(), **fields)
     return bits_per_dimension(model, Dataset(pixels.byte()))
 
 

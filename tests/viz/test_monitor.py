@@ -78,10 +78,11 @@ def test_a_score_asks_for_the_real_proportions_and_says_that_it_used_the_trainin
     assert "Frechet distance" not in [axes.get_ylabel() for axes in plot_runs(tmp_path).axes]
 
 
-def test_a_score_uses_the_validation_pictures(digits, tmp_path, monkeypatch):
+@pytest.mark.parametrize("given_as", ["count", "set"])
+def test_a_score_uses_the_validation_pictures(digits, tmp_path, monkeypatch, given_as):
     data = subset(digits, 60)
-    training = Training(data, tmp_path, steps=1, validation=9)
     _, held_out = split_data(data, 51, 9)
+    training = Training(data, tmp_path, steps=1, validation=9 if given_as == "count" else held_out)
     assert sorted(watch_one_step(training, monkeypatch, n=9)) == sorted(held_out.labels.tolist())
     assert stored_scores(tmp_path)[0]["held_out"] == "1"
 
