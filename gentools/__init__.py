@@ -1,4 +1,4 @@
-"""Diffusion models, small enough to read and exact enough to trust.
+"""Generative models, small enough to read and exact enough to trust.
 
 One convention holds everywhere: a noisy item is `x = alpha * x0 + sigma * eps`, where `x0` is
 data and `eps` is standard normal noise. Start reading at `gentools.diffusion`.

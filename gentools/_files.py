@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-# Windows replaces no file that is open. A reader or a virus scanner lets go within these seconds.
+# Windows cannot replace an open file. These waits, in seconds, let a reader or a scanner finish.
 WAITS = (0.05, 0.15, 0.3, 0.5, 1) if os.name == "nt" else ()
 IN_USE = "It is read-only, or still open in a program or a notebook"
 
@@ -17,7 +17,7 @@ IN_USE = "It is read-only, or still open in a program or a notebook"
 def atomic_open(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename, so that a failure leaves an earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")  # this writer's own
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -33,6 +33,7 @@ def atomic_open(path: Path) -> Iterator[BinaryIO]:
 
 
 def atomic_write(path: Path, content: bytes) -> None:
+    """Write a file whole, or leave any earlier file as it was."""
     with atomic_open(path) as file:
         file.write(content)
 
@@ -54,7 +55,7 @@ def atomic_append(path: Path, content: bytes) -> Iterator[None]:
 
 
 def cause_of(error: OSError) -> str:
-    """Windows says "access is denied" of a file that is only in use."""
+    """The reason for an error. Windows says "access is denied" for a file that is only open."""
     in_use = os.name == "nt" and isinstance(error, PermissionError)
     return IN_USE if in_use else str(error.strerror)
 

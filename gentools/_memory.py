@@ -1,8 +1,10 @@
-"""Each library and device reports a full memory in words of its own."""
+"""Recognising an out-of-memory error. Each library and device words it differently."""
 
 PHRASES = "out of memory", "can't allocate memory", "not enough memory"
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    said = isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in PHRASES)
-    return said or isinstance(error, MemoryError)
+    """Whether the error means that the CPU's or a GPU's memory ran out."""
+    if isinstance(error, MemoryError):
+        return True
+    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in PHRASES)

@@ -23,13 +23,17 @@ def derive_seed(seed: int, purpose: str, index: int) -> int:
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed torch, NumPy and `random` inside the block, and leave them undisturbed outside it."""
-    on_cpu, before = device.type == "cpu", (random.getstate(), np.random.get_state())
+    on_cpu = device.type == "cpu"
+    python_state, numpy_state = random.getstate(), np.random.get_state()
     with torch.random.fork_rng([] if on_cpu else [device], device_type=device.type):
-        (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed)
+        if on_cpu:
+            torch.default_generator.manual_seed(seed)  # `torch.manual_seed` would seed GPUs too
+        else:
+            torch.manual_seed(seed)
         random.seed(seed)
         np.random.seed(seed)
         try:
             yield
         finally:
-            random.setstate(before[0])
-            np.random.set_state(before[1])
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

@@ -1,4 +1,4 @@
-"""Networks by name, and the plain description from which one is built, saved and built again."""
+"""Networks by name. Each has a JSON description, which a run stores to build it again."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -104,7 +104,11 @@ def build(
     classes: int,
     conditions: Mapping[str, Tensor],
 ) -> nn.Module:
-    """The network for a description such as those in `PRESETS`, with these conditions stacked."""
+    """Build a network with random weights from a description like those in `PRESETS`.
+
+    `shape` is that of one item, and `classes` is the number of classes. The `conditions`, each
+    given as one example row, become further input channels.
+    """
     sizes = dict(description)
     make = choose("kind of network", sizes.pop("kind", ""), KINDS)
     channels = shape[0] + added_channels(conditions, shape)

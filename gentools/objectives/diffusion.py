@@ -65,7 +65,7 @@ ClipX0 = Annotated[
     bool, Option("clip the prediction of x0 to [-1, 1], in training too", defines_output=True)
 ]
 
-# What learns fastest in a short run: predict x0, weight it like v, and train with Muon.
+# What learns fastest in a short run: predict x0, weight its error by a capped 1 + SNR, use Muon.
 SHORT_RUN: Recipe = {"target": "x0", "v_cap": 50, "time_shift": 0.4, "optimiser": "muon"}
 _DIT = SHORT_RUN | {"v_cap": 5, "batch_size": 32}
 
@@ -223,7 +223,7 @@ class Diffusion(Objective):
 
     @classmethod
     def default_sampling(cls, settings: Mapping[str, Any], request: Request) -> Sampling:
-        """A fine-tuned model samples as its base does. A new one goes by its network and data."""
+        """A fine-tuned model samples as its base does. For a new one, network and data decide."""
         is_pictures = request.data.kind == "pictures"
         if request.base_sampling:
             clip = request.base_sampling.clip and is_pictures

@@ -1,7 +1,7 @@
 """Distribution matching distillation (Yin et al. 2024, arXiv 2311.18828).
 
-A student learns to turn noise into a sample with one call of its network. It need not copy what
-the teacher makes of each noise. Only the distribution of its samples must match the teacher's.
+A student learns to turn noise into a sample with one call of its network. It need not copy the
+teacher's output for each input. Only the distribution of its samples must match the teacher's.
 
 The loss is the KL divergence between the two distributions, after noise is added to both. Its
 gradient is the difference between two denoisers: the teacher, which denoises real data, and a
@@ -34,7 +34,9 @@ from gentools.objectives.sampling import Sampling
 MAX_NOISE_RATIO = 2.5  # sigma / alpha, as in Zhou et al. 2024, arXiv 2404.04057
 CRITIC_V_CAP = 50  # the critic's error in x0 is weighted by 1 + SNR, up to this cap
 TEACHER_GUIDANCE = 1.3
-LR_DIVISOR = 12  # a student that learns faster than its critic collapses to one picture
+# With large updates the student's samples change faster than the critic can follow, and the
+# student collapses to one picture. So the learning rate of the network's recipe is divided by this.
+LR_DIVISOR = 12
 
 TeacherGuidance = Annotated[float, Option("the teacher's guidance scale, which the student learns")]
 
@@ -143,7 +145,7 @@ class Distil(Diffusion):
 
     @classmethod
     def adjust_recipe(cls, recipe: Recipe, request: Request) -> Recipe:
-        """Use the teacher's recipe with a lower learning rate, and guide the teacher if it can."""
+        """Lower the recipe's learning rate, and guide the teacher if it was trained for that."""
         adjusted = super().adjust_recipe(recipe, request)
         adjusted["lr"] = recipe["lr"] / LR_DIVISOR
         teacher = request.base_settings

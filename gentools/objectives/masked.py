@@ -72,11 +72,12 @@ class Masked(Objective):
 
     def logits(self, tokens: Tensor, shape: Sequence[int], label: Tensor | None = None) -> Tensor:
         """Predict every token: (n, length) -> (n, length, symbols). `shape` is that of one item."""
-        time = 1000 * (tokens == MASK).float().mean(dim=1)  # the fraction masked serves as the time
+        # The fraction that is masked serves as the time, which our networks expect from 0 to 1000.
+        time = 1000 * (tokens == MASK).float().mean(dim=1)
         output: Tensor = self.network(_to_items(tokens, shape), time, label).float()
         if _is_text(shape):
             return output.mT
-        # For a picture the network gives one number per pixel: the logits of black and white.
+        # For a picture the network gives one number s per pixel. Black has logit -s, white s.
         return torch.stack([-output, output], dim=-1).flatten(1, -2)
 
     def sample(

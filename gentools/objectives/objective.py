@@ -50,12 +50,15 @@ class Objective(nn.Module):
     Subclass it, give it your networks, and write `forward`. A batch is a dictionary: the items
     are `batch["x"]`, any classes are `batch["label"]`, and each other condition has its own name.
 
-    To generate too, add a method `sample(self, n)` that returns `n` items. It is also given each
-    of these arguments that it names:
+    To generate too, add a method `sample(self, n)` that returns `n` items, or yields `State`s on
+    the way to them. It is also given each of these arguments that is in its signature:
 
     - `shape`, the shape of one item,
-    - `label`, or any other condition by its name,
-    - `noise`, a function like `torch.randn_like` with a random stream for each sample.
+    - `label`, or any other condition by its name, or all of them together as `condition`,
+    - `noise`, a function like `torch.randn_like` with a random stream for each sample,
+    - `seed` and `first_index`, the index of the batch's first sample, to make such noise itself,
+    - `device`; without it, new tensors are put on the model's device automatically,
+    - `defaults`, which is what `default_sampling` returned when the run began.
 
     Everything below `forward` is optional. It lets an objective set up its own runs.
     """

@@ -176,8 +176,8 @@ class OrderedTokens(Objective):
     ) -> Tensor:
         """Generate tokens with the prior, and decode them. Guidance acts in both stages."""
         scale = guidance_scale(guidance, GUIDANCE, possible=self.label_dropout > 0)
-        if tokens is None:
-            tokens = (self.network.count + 1) // 2
+        if tokens is None:  # without nested dropout, the decoder has never seen a shorter prefix
+            tokens = (self.network.count + 1) // 2 if self.nested_dropout else self.network.count
         generated = self.generate(n, tokens, label, scale, steps, noise)
         return self.decode(generated, shape, scale, steps, noise)
 

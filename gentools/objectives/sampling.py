@@ -19,8 +19,8 @@ class Sampling(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def sampler_options(self, given: dict[str, Any], timesteps: int | None) -> dict[str, Any]:
         """The options that the user has `given`, with defaults for the sampler and its steps.
 
-        `steps` and `eta` were tuned for one sampler, so they are not applied to another. A
-        discrete schedule allows at most as many steps as it has `timesteps`.
+        `steps` and `eta` were tuned together with the sampler, so a user who names any sampler
+        gets the plain ones. A discrete schedule allows at most as many steps as it has `timesteps`.
         """
         defaults = self
         if "sampler" in given or "variance" in given:  # only the sampler "ddpm" has a variance

@@ -28,7 +28,7 @@ GUIDANCE = 2.0
 NoiseStd = Annotated[
     float,
     Field(ge=0),
-    Option("the standard deviation of the noise added to the data; 0 is for bits per dimension"),
+    Option("the standard deviation of the noise on the data; 0 is uniform dequantisation"),
 ]
 
 
@@ -83,7 +83,7 @@ class TarFlow(Objective):
     def decode(self, z: Tensor, label: Tensor | None = None, guidance: float = 1) -> Tensor:
         """The inverse of `encode`. A patch depends on those before it, so they come one by one."""
         for block in reversed(self.network.blocks):
-            z = z.flip(1) * block.real  # `real` is 0 where a patch is only padding
+            z = z.flip(1) * block.real  # a mask that is 1 for real values, 0 for padding
             cache: Cache = {}  # the attention keys and values of the earlier patches
             unconditional_cache: Cache = {}
             for i in range(z.shape[1]):
@@ -112,6 +112,7 @@ class TarFlow(Objective):
         can_guide = label is not None and self.label_dropout > 0
         scale = guidance_scale(guidance, default, possible=can_guide)
 
+        # Only the shape of this tensor is used: (n, patches, values).
         patches_like = self.network.blocks[0].real.expand(n, -1, -1)
         y = self.decode(noise(patches_like), label, scale)
         return self.denoise(y, label)

@@ -79,7 +79,13 @@ def _from_6_to_7(config: dict[str, Any]) -> dict[str, Any]:
 
     # Nothing was standardised, no condition had a mask, and labels were used as they were.
     settings["standardise"] = False
-    return config | {"format": 7, "scales": {}, "masked": [], "class_of_label": {}, "source": None}
+    return config | {
+        "format": 7,
+        "scales": {},
+        "with_mask": [],
+        "class_of_label": {},
+        "source": None,
+    }
 
 
 def migrate_checkpoint(stored: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, float]]]:

@@ -26,18 +26,18 @@ class Accumulation:
         self._wrapped: Any = module
         self._trainable_when_wrapped: list[bool] = []
 
-    def parts(self, n: int, passes: int) -> Iterator[tuple[nn.Module, slice]]:
-        """Split this process's rows of a batch of `n` into at most `passes` parts.
+    def micro_batches(self, n: int, passes: int) -> Iterator[tuple[nn.Module, slice]]:
+        """Split this process's rows of a batch of `n` into at most `passes` micro-batches.
 
-        For each part, yield the module to call and the rows to call it on. Run the backward pass
-        before asking for the next part.
+        For each one, yield the module to call and the rows to call it on. Run the backward pass
+        before asking for the next one.
         """
         module = self._wrap()
         my_rows = self._team.share(n)
         size = math.ceil(len(my_rows) / passes)
         for start in my_rows[::size]:
             stop = min(start + size, my_rows.stop)
-            # The processes exchange their gradients only once, after the last part.
+            # The processes exchange their gradients only once, after the last micro-batch.
             delays_sync = self._team.world_size > 1 and stop < my_rows.stop
             with module.no_sync() if delays_sync else nullcontext():
                 yield module, slice(start, stop)

@@ -17,7 +17,7 @@ class Loader:
     """Makes batches from some `rows` of a data set, on the `device`.
 
     A batch holds the items as "x", and the named `conditions`, among which may be "label". Those
-    in `masked` come with a mask that says that they are given. Entries that have one of the
+    in `with_mask` come with a mask that says that they are given. Entries that have one of the
     `scales` are standardised.
     """
 
@@ -28,7 +28,7 @@ class Loader:
         device: torch.device,
         *,
         conditions: Collection[str],
-        masked: Collection[str],
+        with_mask: Collection[str],
         scales: Mapping[str, Scale],
         seed: int,
     ) -> None:
@@ -36,7 +36,7 @@ class Loader:
         self.rows = rows
         self.device = device
         self._names = {"x", *conditions}
-        self._masked = masked
+        self._with_mask = with_mask
         self._scales = scales
         self._order = Shuffled(len(rows), seed)
 
@@ -49,7 +49,7 @@ class Loader:
         }
         for name, scale in self._scales.items():
             batch[name] = scale.standardise(batch[name])
-        for name in self._masked:
+        for name in self._with_mask:
             batch[mask_name(name)] = torch.ones(len(rows), dtype=torch.bool, device=self.device)
         return batch
 

@@ -41,8 +41,9 @@ class Training:
             print(step.number, step.loss)
         images, labels = training.model.sample(10)
 
-    The random numbers of each step follow from the seed and the step's number. So neither your own
-    use of random numbers nor a stop and a resume can change what is learned.
+    The random numbers of each step follow from the seed and the step's number. So with a budget in
+    steps, neither your own use of random numbers nor a stop and a resume changes what is learned.
+    With a budget in seconds, the learning rate follows the clock, and no two runs are the same.
 
     Args:
         data: the items to learn from.
@@ -50,8 +51,8 @@ class Training:
         device: "cpu", "cuda", "mps" or "auto".
         precision: "fp32", "bf16", "fp16" or "auto".
         compile: whether to use `torch.compile`.
-        burst: how many steps are taken before any is reported. A GPU is faster if it is not
-            stopped after every step to read the loss.
+        burst: the number of steps per report. A GPU is faster if it is not stopped after
+            every step to read the loss.
         team: the process group from `gentools.parallel.join`. Its processes share each batch.
         data_source: the `gentools train` flags that read `data`, to be stored with the run.
         settings: the fields of `gentools.training.settings.Settings`, and the arguments of the

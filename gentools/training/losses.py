@@ -29,7 +29,7 @@ def add_randomness(objective: Objective, batch: Batch) -> Batch:
 def select_rows(batch: Batch, rows: slice, n: int, device: torch.device) -> Batch:
     """Some `rows` of a batch of `n` items, on the `device`.
 
-    Tensors in float64, such as diffusion times, stay on the CPU. Single numbers stay as they are.
+    Tensors in float64, such as diffusion times, are not moved. Single numbers stay as they are.
     """
 
     def select(name: str, value: Any) -> Any:

@@ -26,7 +26,7 @@ from gentools.training.memory import advice_on_memory
 from gentools.training.scaling import Scale
 from gentools.training.text import Tokeniser
 
-Label = int | str | Sequence[int] | Tensor | None
+Label = int | str | Sequence[int | str] | Tensor | None
 Prompt = str | Sequence[str] | Tensor
 
 MAX_SAMPLES = 10_000_000
@@ -69,7 +69,7 @@ class Model:
     class_names: tuple[str, ...] = ()
     guidable: bool = False  # whether it has also learned to predict without its conditions
     conditions: Mapping[str, Tensor] = field(default_factory=dict)  # one row of zeros for each
-    masked: tuple[str, ...] = ()  # the conditions that come with a mask
+    with_mask: tuple[str, ...] = ()  # the conditions that come with a mask
     scales: Mapping[str, Scale] = field(default_factory=dict)  # of the items, "x", and conditions
     tokeniser: Tokeniser | None = None
     sampling: Sampling | None = None
@@ -171,11 +171,11 @@ class Model:
             advice = "; give text as a prompt" if self.tokeniser else ""
             raise ValueError(f"this model was trained without labels, so it takes none{advice}")
 
-        wanted: Any = label
-        if isinstance(label, str):
-            numbers = {str(number): number for number in self.classes}
-            numbers |= {name: number for number, name in enumerate(self.class_names)}
-            wanted = numbers.get(label, ())
+        numbers = {str(number): number for number in self.classes}
+        numbers |= {name: number for number, name in enumerate(self.class_names)}
+        wanted: Any = [label] if isinstance(label, str) else label
+        if isinstance(wanted, list | tuple):
+            wanted = [numbers.get(each, -1) if isinstance(each, str) else each for each in wanted]
         asked = torch.as_tensor(wanted, dtype=torch.float64, device="cpu").flatten()
         if len(asked) == 0 or not set(asked.tolist()) <= set(self.classes):
             names = [str(name) for name in self.class_names or self.classes]
@@ -263,7 +263,7 @@ class Model:
                 found[name] = blank
             else:
                 raise ValueError(f"this model was never trained without the condition {name!r}")
-            if name in self.masked:
+            if name in self.with_mask:
                 found[mask_name(name)] = torch.tensor([value is not None])
         return found
 
@@ -290,7 +290,7 @@ class Model:
             options["start"] = _cycle(inputs.start, indices)
         require_accepted(options, sample, name)
 
-        # Of these, it gets only those that it names.
+        # It is passed only those of these arguments that are in its signature.
         offered: dict[str, Any] = conditions | {
             "shape": self.shape,
             "condition": self._as_one_argument(conditions),
@@ -307,6 +307,10 @@ class Model:
         batch_seed = derive_seed(inputs.seed, "batch", first_index)
         with seeded(batch_seed, device), torch.no_grad(), default_device:
             result = call_with(partial(sample, **options), n, **offered)
+            # A generator would run only later, outside this block. Unless it seeds itself, that
+            # would lose the seed, so it is run to its end here.
+            if isinstance(result, Iterator) and "seed" not in wanted_by(sample):
+                result = iter(list(result))
 
         if isinstance(result, Iterator):
             return (State(*map(self._in_data_units, state)) for state in result)

@@ -41,7 +41,10 @@ _DECAYING_EMA = Requirement("the EMA fixed or warmup", lambda settings: settings
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The settings of one run. Those of its objective are in `options`, and are attributes too."""
+    """The settings of one run. Those of its objective are in `options`, and are attributes too.
+
+    The values here are only fallbacks. `setup/defaults.py` says what a new run really gets.
+    """
 
     # The budget. Exactly one of the two is set.
     steps: Annotated[int | None, Field(gt=0), Option("train for this many steps in all")] = None
@@ -78,7 +81,7 @@ class Settings:
     strict: Annotated[
         bool, Option("refuse a base that fits only in part, or a resume with changed code")
     ] = True
-    freeze: Annotated[str | None, Option("parts not to train, such as stem,down")] = None
+    freeze: Annotated[str | None, Option("submodules not to train, such as stem,down")] = None
     lora: Annotated[
         int, Field(ge=0, le=1024), Option("freeze the base, and train a LoRA of this rank")
     ] = 0
@@ -92,7 +95,7 @@ class Settings:
         int, Field(gt=0, le=65_536), Option("items in one step, over all processes")
     ] = 64
     accumulate: Annotated[
-        int, Field(gt=0), Option("split each batch into this many parts, to save memory")
+        int, Field(gt=0), Option("split each batch into this many micro-batches, to save memory")
     ] = 1
     lr: Annotated[float, Field(gt=0), Option("the peak learning rate")] = 8e-3
     warmup: Annotated[

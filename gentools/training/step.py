@@ -26,25 +26,26 @@ def train_step(state: "TrainState", batch: Batch) -> dict[str, Tensor]:
     """Learn from one batch.
 
     Returns the batch's mean loss as "loss", the mean of each named term of the loss, and
-    "skipped", which is 1 if the loss or the gradient was not finite and so nothing was updated.
+    "skipped", which is 1 if the loss or the gradient was not finite and so no weight changed.
     """
     network, scaler, team = state.network, state.scaler, state.team
     n = len(batch["x"])
     state.objective.train()
     state.objective.zero_grad()
-    buffers_before = [buffer.clone() for buffer in network.buffers()]  # as BatchNorm's statistics
+    buffers_before = [buffer.clone() for buffer in network.buffers()]  # such as BatchNorm's
 
-    # 1. Add the noise. Every process has the same seed here, and so gets the same batch.
+    # 1. Draw the random numbers, such as the noise, and store them in the batch.
+    # Every process has the same seed here, and so gets the same batch.
     batch = add_randomness(state.objective, batch)
     team.seed_each_rank()  # from here on they differ, so each has its own dropout masks
 
-    # 2. Compute the loss and its gradient. By default there is one part: the whole batch.
+    # 2. Compute the loss and its gradient. By default the whole batch is one micro-batch.
     means: dict[str, Any] = defaultdict(float)
-    for objective, part in state.accumulation.parts(n, state.settings.accumulate):
+    for objective, rows in state.accumulation.micro_batches(n, state.settings.accumulate):
         with state.autocast():
-            losses = objective(select_rows(batch, part, n, state.device))
-        # Dividing by n, and not by the size of the part, makes the parts add up to the mean.
-        terms = {name: term.sum() / n for name, term in loss_terms(losses, part).items()}
+            losses = objective(select_rows(batch, rows, n, state.device))
+        # Dividing by n, and not by the micro-batch's size, makes them add up to the batch's mean.
+        terms = {name: term.sum() / n for name, term in loss_terms(losses, rows).items()}
         loss = torch.stack(list(terms.values())).sum()
         # DDP averages gradients over the processes. Multiplying by their number gives the sum.
         scaler.scale(loss * team.world_size).backward()
@@ -65,7 +66,7 @@ def train_step(state: "TrainState", batch: Batch) -> dict[str, Tensor]:
         buffer.copy_(torch.where(is_finite, buffer, before))
     scaler.update()
 
-    # 5. Update the moving average of the weights.
+    # 5. Update the moving average of the weights, even after a skipped step.
     state.ema.update(network)
     return means | {"skipped": (~is_finite).float()}
 

@@ -90,3 +90,13 @@ def test_the_linear_case_recovers_the_principal_components_in_order(nested):
     cosines = learned @ torch.linalg.svd(x, full_matrices=False).Vh[:3].T
     assert cosines.norm(dim=1).min() > 0.99  # the same subspace either way
     assert (cosines.diag().abs().min() > 0.99) == nested
+
+
+@pytest.mark.parametrize(("nested_dropout", "tokens"), [(True, 4), (False, 8)])
+def test_by_default_it_samples_a_prefix_that_the_decoder_has_seen(tiny, nested_dropout, tokens):
+    settings = {"objective": "ordered-tokens", "nested_dropout": nested_dropout, "batch_size": 4}
+    list(training := Training(tiny, steps=3, **settings))
+    default = training.model.sample(1, steps=2)[0]
+    for count in 4, 8:
+        same = torch.equal(default, training.model.sample(1, steps=2, tokens=count)[0])
+        assert same == (count == tokens)

@@ -49,8 +49,10 @@ def test_a_class_can_be_asked_for_by_name_which_wins_over_a_number(tiny):
     data = Dataset(tiny.items[:3], torch.arange(3), class_names=("2", "cat", "dog"))
     model = Training(data).model
     assert [int(model.labels(1, label)) for label in ("dog", "1", "2", 2)] == [2, 1, 0, 2]
-    with pytest.raises(ValueError, match="knows 2, cat, dog"):
-        model.sample(1, "cow")
+    assert model.labels(3, ["dog", 1]).tolist() == [2, 1, 2]
+    for label in "cow", ["cat", "cow"]:
+        with pytest.raises(ValueError, match="knows 2, cat, dog"):
+            model.sample(1, label)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from gentools.data import Dataset, load_data
+from gentools.diffusion import State
 from gentools.objectives import Diffusion
 from gentools.objectives.autoencoder import Autoencoding
 from gentools.training import Objective, Training, export, load_model
@@ -114,6 +115,19 @@ def test_it_samples_from_the_average_in_batches_of_any_size_with_options_of_its_
     assert torch.equal(raw, training.network.decoder.bias) and not torch.equal(raw, centre)
     with pytest.raises(ValueError, match="sample takes no guidance"):
         model.sample(1, guidance=2)
+
+
+def test_a_sample_that_yields_states_is_seeded_too(tiny):
+    class Yielding(VAE):
+        def sample(self, n, shape):
+            for _ in range(2):
+                x = torch.randn(n, *shape)
+                yield State(x, x)
+
+    model = Training(tiny, objective=Yielding).model
+    first, again, other = (model.sample(2, seed=seed)[0] for seed in (0, 0, 1))
+    assert torch.equal(first, again) and not torch.equal(first, other)
+    assert len(list(model.trajectory(2))) == 2
 
 
 def test_one_that_cannot_sample_or_be_exported_says_so(tiny, tmp_path):

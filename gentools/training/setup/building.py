@@ -65,7 +65,7 @@ def make_model(config: RunConfig, objective: Objective) -> Model:
         class_names=config.class_names if classes else (),
         guidable=is_conditional and getattr(objective, "label_dropout", 0) > 0,
         conditions=conditions,
-        masked=config.masked,
+        with_mask=config.with_mask,
         scales=config.scales,
         tokeniser=config.tokeniser,
         sampling=config.sampling,

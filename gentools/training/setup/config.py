@@ -54,7 +54,7 @@ class RunConfig(BaseModel, frozen=True):
     class_names: tuple[str, ...] = ()
     class_of_label: dict[int, int] = {}  # the model's class for each of the data's, if they differ
     conditions: ConditionTypes = {}  # the type and the shape of one row of each
-    masked: tuple[str, ...] = ()  # the conditions that come with a mask
+    with_mask: tuple[str, ...] = ()  # the conditions that come with a mask
     tokeniser: Tokeniser | None = None  # if the network reads captions
 
     # The model.

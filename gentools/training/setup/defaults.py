@@ -2,9 +2,10 @@
 
 1. the defaults in `Settings` and in the objective's `__init__`,
 2. the recipe for the network,
-3. the settings of the base, if the run starts from one,
-4. the objective's adjustments,
-5. what the user chose.
+3. if the run starts from a base, the base's settings for the objective, but not for the optimiser,
+4. for a LoRA or a control branch, AdamW and a learning rate of at least `MIN_ADAPTER_LR`,
+5. the objective's adjustments,
+6. what the user chose.
 """
 
 from collections.abc import Mapping
@@ -21,7 +22,7 @@ from gentools.training.setup.gpu import COSTS, GPU, MAX_PASSES, MIN_STEPS
 from gentools.training.setup.parts import Parts, objective_class, options_of, takes_network
 
 DEFAULT_SECONDS = 60
-MIN_ADAPTER_LR = 1e-3  # an adapter starts from nothing, however low its base's rate must be
+MIN_ADAPTER_LR = 1e-3  # an adapter is untrained, so it needs at least this rate
 
 # These describe the base's network. All of its objective's settings are inherited as well.
 INHERITED = ("text_encoder", "control")
@@ -63,7 +64,7 @@ def settings_for_new_run(
 
     objective_class(objective).check(settings.as_dict(), request)
     _require_fits_data(settings, request)
-    _require_every_choice_acts(settings, request.chosen, objective)
+    _refuse_choices_without_effect(settings, request.chosen, objective)
     return settings
 
 
@@ -74,7 +75,7 @@ def _objective_name(request: Request) -> str:
 
 
 def _model_name(request: Request, objective: Any, likely_model: str | None) -> str:
-    kind, data, chosen = objective_class(objective), request.data, request.chosen
+    objective_type, data, chosen = objective_class(objective), request.data, request.chosen
     if not takes_network(objective):
         if "model" in chosen:
             raise ValueError("this objective brings its own networks, so it takes no model")
@@ -82,36 +83,41 @@ def _model_name(request: Request, objective: Any, likely_model: str | None) -> s
             raise ValueError("this objective brings its own networks; adapt them with add_lora")
         return OWN
 
-    if data.kind not in kind.default_models:
-        accepted = " and ".join(kind.default_models).replace("sequences", "text")
+    if data.kind not in objective_type.default_models:
+        accepted = " and ".join(objective_type.default_models).replace("sequences", "text")
         raise ValueError(f"this objective is for {accepted}, and {data.name} holds {data.kind}")
     model = chosen.get("model") or request.base_settings.get("model") or likely_model
     if model:
         return str(model)
 
     has_captions = any(data.captions or ()) and chosen.get("conditional", True)
-    if has_captions and kind.caption_model and data.kind != "points" and not chosen.get("init"):
-        return kind.caption_model
-    return kind.default_models[data.kind]
+    if (
+        has_captions
+        and objective_type.caption_model
+        and data.kind != "points"
+        and not chosen.get("init")
+    ):
+        return objective_type.caption_model
+    return objective_type.default_models[data.kind]
 
 
 def _layered(request: Request, objective_name: str, objective: Any, model: str) -> Settings:
     """Apply the layers that this module's docstring lists."""
-    kind, options = objective_class(objective), options_of(objective)
+    objective_type, options = objective_class(objective), options_of(objective)
     data, chosen, base = request.data, request.chosen, request.base_settings
 
     recipe: dict[str, Any] = {
         "lr": TRAINER_SETTINGS["lr"].default,
         "conditional": bool(data.classes or data.conditions),
-        "standardise": kind.standardises,
+        "standardise": objective_type.standardises,
     }
     recipe |= RECIPES.get(model, {})
     recipe |= {name: base[name] for name in (*INHERITED, *options) if name in base}
     if base.get("model") == "published":  # we cannot add classes to it, or take them away
         recipe["conditional"] = base["conditional"]
-    recipe = kind.adjust_recipe(recipe, request)
     if chosen.get("lora") or chosen.get("control"):
         recipe |= {"optimiser": "adamw", "lr": max(recipe["lr"], MIN_ADAPTER_LR)}
+    recipe = objective_type.adjust_recipe(recipe, request)
 
     values = recipe | dict(chosen) | {"objective": objective_name, "model": model}
     if all(values.get(name) is None for name in BUDGETS):
@@ -141,7 +147,7 @@ def _require_fits_data(settings: Settings, request: Request) -> None:
         raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
 
 
-def _require_every_choice_acts(
+def _refuse_choices_without_effect(
     settings: Settings, chosen: Mapping[str, Any], objective: Any
 ) -> None:
     """Refuse a choice that would change nothing. Choosing a setting's default is always allowed."""

@@ -40,17 +40,17 @@ def conditions_with_masks(
         return tuple(names)
 
     network = getattr(objective, "network", objective)
-    masked = [name for name in names if mask_name(name) in wanted_by(network.forward)]
+    with_mask = [name for name in names if mask_name(name) in wanted_by(network.forward)]
     if getattr(objective, "label_dropout", 0) > 0:
         for name in names:
-            if name not in masked and _has_row_of_zeros(data.conditions[name]):
+            if name not in with_mask and _has_row_of_zeros(data.conditions[name]):
                 raise ValueError(
                     f"some rows of the condition {name!r} are 0 or False, which is also how a "
                     "dropped condition looks.\n"
                     f"Give your network's forward an argument {mask_name(name)}, which is True "
                     "for the rows that are given. Or set label_dropout=0."
                 )
-    return tuple(masked)
+    return tuple(with_mask)
 
 
 def make_loaders(
@@ -68,7 +68,7 @@ def make_loaders(
             rows,
             device,
             conditions=conditions,
-            masked=config.masked,
+            with_mask=config.with_mask,
             scales=config.scales,
             seed=settings.seed,
         )

@@ -10,7 +10,7 @@ from gentools.training.settings import BUDGETS, Settings, all_settings
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.parts import Parts, betas_of
 
-# These do not change what a run learns.
+# These do not change what a run learns, except that `accumulate` affects BatchNorm and dropout.
 FREE_TO_CHANGE = ("accumulate", "checkpoint_every", "validate_every", "strict")
 
 

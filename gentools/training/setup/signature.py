@@ -49,7 +49,7 @@ def require_same_code(stored: Mapping[str, Any], now: Mapping[str, Any], *, stri
 
 
 def _changed_layer(stored: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """The first layer that differs. Versions of torch print layers differently, so need a match."""
+    """The first layer that differs. Only compared within one version of torch."""
     if stored["torch"] != now["torch"] or stored["layers"] == now["layers"]:
         return None
     lines = list(ndiff(stored["layers"], now["layers"]))

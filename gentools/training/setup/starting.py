@@ -84,7 +84,7 @@ def set_up(
     else:
         base = read_base(chosen["init"]) if chosen.get("init") else None
         config = new_config(data, chosen, parts, base, device, precision)
-        _require_choices_act(chosen, parts, held_out)
+        _refuse_choices_without_effect(chosen, parts, held_out)
     if data_source is not None:
         config = config.model_copy(update={"source": dict(data_source)})
     _require_agreement(config, precision, team)
@@ -95,8 +95,8 @@ def set_up(
     with seeded(derive_seed(config.settings.seed, "weights", 0), device):
         objective, network = make_objective(config, parts)
         if not stored:
-            masked = conditions_with_masks(config, objective, data)
-            config = config.model_copy(update={"masked": masked})
+            with_mask = conditions_with_masks(config, objective, data)
+            config = config.model_copy(update={"with_mask": with_mask})
         loader, validation_loader = make_loaders(data, held_out, config, device)
         channels_last = _try_out(objective.to(device), loader, config, parts)
     config = config.model_copy(update={"channels_last": channels_last})
@@ -170,7 +170,9 @@ def _parse(given: Mapping[str, Any]) -> tuple[dict[str, Any], Parts, Dataset | N
     return chosen, parts, held_out
 
 
-def _require_choices_act(chosen: Mapping[str, Any], parts: Parts, held_out: Dataset | None) -> None:
+def _refuse_choices_without_effect(
+    chosen: Mapping[str, Any], parts: Parts, held_out: Dataset | None
+) -> None:
     """Refuse the two settings whose effect depends on more than the other settings."""
 
     def is_changed(name: str) -> bool:
