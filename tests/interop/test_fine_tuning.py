@@ -48,12 +48,10 @@ def test_a_scheduler_that_expects_a_learned_variance_samples(publish, tmp_path):
     assert model.sample(2, sampler=scheduler, steps=2)[0].isfinite().all()
 
 
-def test_a_published_network_alone_gets_a_warning_and_with_its_pipeline_none(
-    publish, tiny, tmp_path
-):
+def test_a_published_network_is_refused_without_its_pipeline(publish, tiny, tmp_path):
     publish(tmp_path)
     unet, settings = diffusers.DDPMPipeline.from_pretrained(tmp_path).unet, {"conditional": False}
-    with pytest.warns(UserWarning, match="a schedule and a target of its own"):
+    with pytest.raises(ValueError, match="a schedule and a target of its own"):
         Training(tiny, model=unet, **settings)
     assert Training(tiny, model=unet, init=tmp_path).settings.target == "noise"
 
