@@ -22,7 +22,7 @@ DEFAULT = QUICK.model_dump(include={"sampler", "steps", "eta", "guidance", "inte
 WAYS = {
     "the default": {},
     "no fresh noise": {"eta": 0},
-    "DDPM's steps": DEFAULT | {"sampler": "ddpm", "eta": 0},
+    "DDPM's steps": DEFAULT | {"sampler": "ddpm", "eta": None},
     "guided throughout": {"guidance": QUICK.guidance},
 }
 

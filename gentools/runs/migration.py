@@ -79,6 +79,7 @@ def _from_6_to_7(config: dict[str, Any]) -> dict[str, Any]:
 
     # Nothing was standardised, no condition had a mask, and labels were used as they were.
     settings["standardise"] = False
+    config["lora_on_torch_attention"] = False
     return config | {
         "format": 7,
         "scales": {},

@@ -50,6 +50,17 @@ class Mean(Objective):
         return self.mean + noise(torch.empty(n, 2))
 
 
+class Attending(torch.nn.Module):
+    """Today a LoRA would adapt its attention too."""
+
+    def __init__(self):
+        super().__init__()
+        self.attention, self.out = torch.nn.MultiheadAttention(2, 1), torch.nn.Linear(2, 2)
+
+    def forward(self, x, time, label):
+        return self.out(self.attention(x[None], x[None], x[None])[0][0])
+
+
 class StoppedRun(NamedTuple):
     """A run that was stopped half way, with the options with which its release sampled it."""
 
@@ -70,6 +81,7 @@ RUNS = {
         pictures_with_sketches, {"conditions": {"sketch": torch.eye(8)[None] > 0}}
     ),
     "switch": StoppedRun(distant_points_with_a_switch, {"conditions": {"switch": [False, True]}}),
+    "own-lora": StoppedRun(lambda: load_data("moons"), {"steps": 3}, {"model": Attending}),
     "own-objective": StoppedRun(lambda: load_data("moons"), {}, {"objective": Mean}),
 }
 
@@ -79,9 +91,10 @@ def test_a_run_of_each_objective_samples_and_resumes_as_it_did(name, tmp_path):
     data, options, parts = RUNS[name]
     run = shutil.copytree(STORED / name / "run", tmp_path / "run")
     expected = load_file(STORED / name / "expected.safetensors")
+    to_load = {"network" if key == "model" else key: part for key, part in parts.items()}
     stored_rows = (run / "metrics.csv").read_text()
 
-    samples, _ = load_model(run, device="cpu", **parts).sample(4, **options)
+    samples, _ = load_model(run, device="cpu", **to_load).sample(4, **options)
     assert_close(samples, expected["samples"], atol=1e-4, rtol=1e-5)
 
     # One step resumes from the release's checkpoint, and the others from one of today's.
@@ -91,7 +104,7 @@ def test_a_run_of_each_objective_samples_and_resumes_as_it_did(name, tmp_path):
 
     losses = torch.tensor([step.loss for step in training.history])
     assert_close(losses, expected["losses"], **ANOTHER_CPU)
-    samples, _ = load_model(run, device="cpu", **parts).sample(4, **options)
+    samples, _ = load_model(run, device="cpu", **to_load).sample(4, **options)
     assert_close(samples, expected["resumed samples"], **ANOTHER_CPU)
     assert (run / "metrics.csv").read_text().startswith(stored_rows)
 

@@ -89,7 +89,7 @@ def run(tiny, tmp_path_factory):
         ({"against": 1}, {"against": 1, "guidance": 1.6, "interval": (0, 1)}),
         ({"sampler": "ddim"}, {"sampler": "ddim", "steps": 20, "eta": 0}),
         ({"sampler": "dpmpp"}, {"steps": 20, "eta": 0}),
-        ({"variance": "large"}, {"variance": "large", "sampler": "ddpm", "steps": 20, "eta": 0}),
+        ({"variance": "large"}, {"variance": "large", "sampler": "ddpm", "steps": 20, "eta": None}),
     ],
 )
 def test_a_choice_of_sampler_or_scale_leaves_out_what_was_tuned_for_another(run, given, meant):

@@ -118,5 +118,5 @@ def _make_network(config: RunConfig, parts: Parts) -> nn.Module:
     if settings.control:
         return Controlled(network, config.shape, conditions)
     if settings.lora:
-        return add_lora(network, settings.lora)
+        return add_lora(network, settings.lora, torch_attention=config.lora_on_torch_attention)
     return network

@@ -60,6 +60,7 @@ class RunConfig(BaseModel, frozen=True):
     # The model.
     network: dict[str, Any]
     channels_last: bool = True
+    lora_on_torch_attention: bool = True  # whether a LoRA also adapts `nn.MultiheadAttention`
     settings: Annotated[Settings, PlainValidator(_as_settings), PlainSerializer(Settings.as_dict)]
     sampling: Sampling | None = None
     betas: tuple[float, ...] = ()  # of a `DDPMSchedule` that has no name
