@@ -2,6 +2,8 @@
 
 import ast
 import json
+from collections import defaultdict
+from itertools import zip_longest
 from pathlib import Path
 
 import pytest
@@ -11,39 +13,53 @@ from gentools.course import check
 from gentools.course.catalogue import WARM_UPS
 from gentools_classroom.handouts import for_self_study
 from gentools_classroom.labs import course_rubric
+from gentools_classroom.rubric import Rubric
 from gentools_classroom.submissions.reading import read_tree
 
 ANSWERS = Path(__file__).parents[2] / "course/answers"
 
 
-def students():
-    """Yield six students' cells. Each has another answer to every warm-up, from the corpus."""
-    for kind in "right", "wrong":
-        body = ast.parse((ANSWERS / f"{kind}.py").read_bytes()).body
-        functions = sorted(
-            (x for x in body if isinstance(x, ast.FunctionDef)), key=lambda x: x.name
-        )
-        imports = "\n".join(ast.unparse(x) for x in body if not isinstance(x, ast.FunctionDef))
-        for turn in range(3):
-            named = ((each, each.name.partition("__")[0]) for each in functions[turn::3])
-            cells = [f"{ast.unparse(x)}\n{name} = {x.name}\ncheck({name})" for x, name in named]
-            yield f"{kind}{turn}", [imports, *cells]
+def students(corpus):
+    """Yield the cells of enough students to give every answer to a warm-up in a lab's corpus.
+
+    In the corpus, `guide__right_lerp` and `guide__wrong_sign` are two answers to `guide`.
+    """
+    source = corpus.read_text(encoding="utf-8")
+    answers = defaultdict(list)
+    for node in ast.parse(source).body:
+        exercise, _, variant = getattr(node, "name", "").partition("__")
+        if variant and exercise in WARM_UPS:
+            answers[exercise].append(node.name)
+
+    for names in zip_longest(*answers.values()):
+        chosen = {exercise: name for exercise, name in zip(answers, names, strict=True) if name}
+        cells = [f"{exercise} = {name}\ncheck({exercise})" for exercise, name in chosen.items()]
+        yield list(chosen), [source, *cells]
 
 
 @pytest.mark.extended
 @pytest.mark.filterwarnings("ignore")
-def test_on_every_exercise_and_every_way_to_answer_it(tmp_path, grade, capsys):
+@pytest.mark.parametrize("corpus", sorted(ANSWERS.glob("[0-9]*.py")), ids=lambda path: path.stem)
+def test_every_answer_to_a_warm_up_gets_the_verdict_of_its_check(corpus, tmp_path, grade, capsys):
     (tmp_path / "in").mkdir()
-    checked = {}
-    for student, cells in students():
+    passed = {}
+    for number, (exercises, cells) in enumerate(students(corpus)):
+        student = f"student{number}"
         exec("\n".join(cells), {"check": check})
         printed = capsys.readouterr().out
-        checked[student] = {name: str(int(f"✓ {name}:" in printed)) for name in WARM_UPS}
+        for exercise in exercises:
+            passed[student, exercise] = f"✓ {exercise}:" in printed
         notebook = {"cells": [{"source": cell} for cell in cells]}
         (tmp_path / f"in/{student}.ipynb").write_text(json.dumps(notebook))
-    rows = grade(tmp_path / "in")
-    assert {student: {n: row[n] for n in WARM_UPS} for student, row in rows.items()} == checked
-    assert checked["right0"] == dict.fromkeys(WARM_UPS, "1") != checked["wrong0"]
+    assert set(passed.values()) == {True, False}
+
+    # The rubric leaves out the builds, which take much longer to mark.
+    points = {exercise: 1 for _, exercise in passed}
+    (tmp_path / "rubric.yaml").write_text(
+        Rubric(format=2, seed=1, labs={corpus.stem: points}).text()
+    )
+    rows = grade(tmp_path / "in", "--rubric", tmp_path / "rubric.yaml")
+    assert {(student, name): rows[student][name] == "1" for student, name in passed} == passed
 
 
 @pytest.mark.slow
