@@ -1,4 +1,4 @@
-"""How fast a zip of class folders loads, beside torchvision's `ImageFolder`; and large photos."""
+"""Time the loading of class folders and of large photos, and compare with `ImageFolder`."""
 
 import argparse
 import os
@@ -33,7 +33,7 @@ def epoch(loader: Iterable[object]) -> None:
 
 
 def photos(folder: Path, n: int) -> Path:
-    """Stand-ins for a phone's: the bundled photograph at 12 megapixels, with a sensor's grain."""
+    """Write `n` stand-ins for a phone's photos: the bundled one at 12 megapixels, with noise."""
     picture = np.asarray(photo().resize((4032, 3024)), np.float32)
     grainy = picture + np.random.default_rng(0).normal(0, 6, picture.shape)
     folder.mkdir()

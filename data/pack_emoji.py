@@ -12,23 +12,28 @@ from gentools._places import ASSETS
 
 FONT = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 NAMES = Path("/usr/share/unicode/emoji/emoji-test.txt")
-SIDE, LEVELS = 32, 32  # with all 256 levels of each colour, the file is three times as large
-STRIKE, CELL = 109, 136  # the one size at which the font holds bitmaps, and their width
+SIDE = 32
+LEVELS = 32  # With all 256 levels of each colour, the file would be three times as large.
+FONT_SIZE = 109  # The font holds bitmaps at this size only.
+CELL = 136  # The width of those bitmaps, in pixels.
 
 
-def drawn(emoji: str, font: ImageFont.FreeTypeFont) -> Image.Image:
+def render(emoji: str, font: ImageFont.FreeTypeFont) -> Image.Image:
+    """Return the emoji as a small picture on white."""
     cell = Image.new("RGB", (CELL, CELL), "white")
     ImageDraw.Draw(cell).text((0, 4), emoji, font=font, embedded_color=True)
     return cell.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
 
 
 def main() -> None:
-    font = ImageFont.truetype(FONT, STRIKE, layout_engine=ImageFont.Layout.RAQM)  # for joined ones
+    # Raqm is needed for the emoji that are made of several joined characters.
+    font = ImageFont.truetype(FONT, FONT_SIZE, layout_engine=ImageFont.Layout.RAQM)
     listed = re.findall(r"; fully-qualified +# (\S+) E[\d.]+ (.+)", NAMES.read_text("utf-8"))
-    pixels = np.stack([drawn(emoji, font) for emoji, _ in listed])
+    pixels = np.stack([render(emoji, font) for emoji, _ in listed])
     rounded = np.round(np.round(pixels / 255 * (LEVELS - 1)) / (LEVELS - 1) * 255)
     arrays = {"arr_0": rounded.astype(np.uint8), "text": np.array([name for _, name in listed])}
-    with ZipFile(ASSETS / "emoji.npz", "w") as packed:  # LZMA finds what the skin tones share
+    # LZMA compresses better than NumPy's deflate, since many emoji differ only in skin tone.
+    with ZipFile(ASSETS / "emoji.npz", "w") as packed:
         for name, array in arrays.items():
             np.save(buffer := io.BytesIO(), array)
             packed.writestr(ZipInfo(f"{name}.npy"), buffer.getvalue(), ZIP_LZMA)

@@ -15,7 +15,7 @@ PER_CLASS = 500
 
 
 def pack(name: str, pixels: np.ndarray, labels: np.ndarray) -> None:
-    """Keep the first 500 of each class, dealt out in turn so that any ten in a row differ."""
+    """Save the first 500 of each class, interleaved so that any ten in a row are ten classes."""
     by_class = [np.flatnonzero(labels == label)[:PER_CLASS] for label in range(10)]
     order = np.stack(by_class, axis=1).ravel()
     images = torch.from_numpy(pixels[order]).view(-1, 1, 28, 28)
@@ -23,6 +23,7 @@ def pack(name: str, pixels: np.ndarray, labels: np.ndarray) -> None:
 
 
 def read_idx(path: Path, header: int) -> np.ndarray:
+    """Return the bytes of a gzipped IDX file, after its header."""
     return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
 
 

@@ -52,6 +52,15 @@ def holds_pictures(array: NDArray[Any], hints: Hints, place: object, *, latents:
     return False
 
 
+def looks_like_latents(array: NDArray[Any]) -> bool:
+    """Return whether an array has the channels of an autoencoder's latents, and values around 0."""
+    if array.dtype.kind != "f" or array.ndim not in (3, 4) or array.size == 0:
+        return False
+    has_pixel_channels = array.shape[-1] in (1, 3)
+    has_latent_channels = array.shape[-3] in (4, 8, 16, 32) and not has_pixel_channels
+    return bool(has_latent_channels and array.min() < -1 and abs(array.mean()) < 1)
+
+
 def as_pictures(array: NDArray[Any], hints: Hints, place: object) -> NDArray[Any]:
     """Return a view with the axes (n, channel, height, width). The values do not change."""
     if array.size == 0:
@@ -60,7 +69,7 @@ def as_pictures(array: NDArray[Any], hints: Hints, place: object) -> NDArray[Any
         if array.ndim == 2 and (shape := folded_shape(array.shape[1])):
             hints.say(f"each row of {array.shape[1]:,} values is read as a picture of {shape}")
             return _fold_rows(array, *shape)
-        if array.ndim == 3 and min(array.shape[:2]) >= 16 and array.shape[2] in (1, 3, 4):
+        if _is_one_picture_with_channels_last(array):
             hints.say(f"{place} is read as one picture, with its channels last")
             return array.transpose(2, 0, 1)[None]
         if array.ndim == 3:
@@ -78,9 +87,8 @@ def as_stack(array: NDArray[Any]) -> NDArray[Any]:
     if array.ndim == 2:
         are_doodles = array.shape[1] == DOODLE and len(array) != DOODLE
         return array if are_doodles else array[None]
-    if array.ndim == 3 and (array.shape[0] in (1, 3) or array.shape[2] in (1, 3)):
-        return array[None]
-    return array
+    has_channels = array.ndim == 3 and (array.shape[0] in (1, 3) or array.shape[2] in (1, 3))
+    return array[None] if has_channels or _is_one_picture_with_channels_last(array) else array
 
 
 def folded_shape(length: int) -> tuple[int, int, int] | None:
@@ -105,6 +113,10 @@ def from_imagenet(columns: dict[str, Any]) -> dict[str, Any]:
     if not fits or (labels < 1).any():
         return columns
     return {"arr_0": rows.reshape(-1, 3, side, side), "arr_1": labels - 1}
+
+
+def _is_one_picture_with_channels_last(array: NDArray[Any]) -> bool:
+    return array.ndim == 3 and min(array.shape[:2]) >= 16 and array.shape[2] in (1, 3, 4)
 
 
 def _sample_values(array: NDArray[Any]) -> tuple[float, float, bool]:

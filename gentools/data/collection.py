@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from gentools.data.arrays import SMALLEST_SIDE, as_pictures, as_stack, folded_shape, from_imagenet
+from gentools.data.arrays import (
+    SMALLEST_SIDE,
+    as_pictures,
+    as_stack,
+    folded_shape,
+    from_imagenet,
+    looks_like_latents,
+)
 from gentools.data.cache import Decoding, cached
 from gentools.data.captions import tidy_captions
 from gentools.data.columns import (
@@ -242,9 +249,7 @@ def _pictures_in(found: Items, file: File, is_packed: bool, hints: Hints) -> NDA
     array = np.asarray(found.x)
     if is_packed and array.dtype == np.uint8:
         return array if file.suffix == ".npy" else array.transpose(0, 3, 1, 2)
-    is_float = array.dtype.kind == "f" and array.ndim in (3, 4) and array.size > 0
-    has_latent_channels = is_float and array.shape[-3] in (4, 16) and array.min() < -1
-    if not hints.levels and (is_packed or (has_latent_channels and abs(array.mean()) < 1)):
+    if not hints.levels and (is_packed or looks_like_latents(array)):
         raise ValueError(
             f"{file.place} seems to hold latents or signals. Save all of those in one .npy file, "
             "and give that file itself. If it holds pictures, give --levels BLACK WHITE"

@@ -19,7 +19,15 @@ from gentools.data.containers import File
 from gentools.data.hints import Hints
 from gentools.data.labels import FRACTION, NO_LABELS, label_cells
 from gentools.data.splits import choose_split, split_in, split_in_cell, words_of
-from gentools.data.tables import FEWEST_PIXELS, NUMBER, Column, Table, cells_of, to_numbers
+from gentools.data.tables import (
+    FEWEST_PIXELS,
+    NUMBER,
+    PICTURE_NAME,
+    Column,
+    Table,
+    cells_of,
+    to_numbers,
+)
 from gentools.data.titles import ends_like, is_exact_title, is_harmless_title, role_of_file
 
 TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -447,7 +455,9 @@ def _coordinate_titles(cells: dict[str, list[str]], table: Table, hints: Hints) 
         named = any(ends_like(title, role) for role in ("label", "text", "split"))
         return named or bool(split_in(title))
 
-    if any(re.search(r"(?i)\.(jpe?g|png)$", column[0]) for column in cells.values() if column):
+    # A table that names pictures, or encodes them as text, holds no points whatever else it has.
+    first_row = [column[0] for column in cells.values() if column]
+    if any(len(cell) > 200 or re.fullmatch(PICTURE_NAME, cell) for cell in first_row):
         return []
     chosen = [words_of(title) for title in hints.columns.values() if title]
     titles = [
@@ -460,6 +470,8 @@ def _coordinate_titles(cells: dict[str, list[str]], table: Table, hints: Hints) 
     ]
     if not 2 <= len(titles) < FEWEST_PIXELS:
         return []
+    if any(title.lower().startswith("pixel") for title in titles):
+        raise ValueError(f"{table.file.place} has too few pixel columns for a picture of 8 x 8")
     if set(map(str.lower, titles)) <= set("xyz"):
         return sorted(titles, key=str.lower)
 

@@ -93,11 +93,14 @@ def number_names(names: Sequence[str]) -> Numbered:
 def class_key(name: str) -> str:
     """Return a value that is equal for names that look the same.
 
-    It ignores how accents are stored, invisible characters, extra spaces, full-width letters and
-    case. Names of one or two characters keep their case, since `a` and `A` may be two classes.
+    It ignores how accents are stored, invisible characters, extra spaces, full-width letters, case
+    and a final full stop. Names of one or two characters keep their case, since `a` and `A` may be
+    two classes.
     """
     name = _tidy(name)
-    return name if len(name) <= 2 else unicodedata.normalize("NFKC", name).casefold()
+    if len(name) <= 2:
+        return name
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def _tidy(name: str) -> str:

@@ -37,7 +37,7 @@ READABLE = (
 
 # Files with these suffixes or names are documents, code or bookkeeping, and never data.
 DOCUMENT_SUFFIXES = {".md", ".rst", ".pdf", ".docx", ".html", ".py", ".ipynb", ".sh", ".url"}
-DOCUMENT_NAME = re.compile(r"(?i)readme|licen[cs]e|copying|citation|lock\.mdb|.*submission")
+DOCUMENT_NAME = re.compile(r"(?i)(readme|licen[cs]e|copying|.*submission)(\..*)?|lock\.mdb")
 # These formats may hold pictures, but gentools cannot read them.
 UNREADABLE_ARCHIVES = {".7z", ".rar"}
 UNREADABLE_PICTURES = {".dcm", ".nii", ".svg", ".exr", ".fits", ".psd", ".h5", ".mat", ".pt"}
@@ -47,15 +47,18 @@ LABEL_SUFFIXES = (".cls",)  # WebDataset's.
 
 # A file whose path differs from a picture's only by one of these words was made from that picture.
 DERIVED_WORDS = {
-    *("mask", "masks", "masklabel", "seg", "segmentation", "segmentations", "segmentationclass"),
+    *("mask", "masks", "masklabel", "masked"),
+    *("seg", "segmentation", "segmentations", "segmentationclass"),
     *("trimap", "trimaps", "matte", "mattes", "alpha", "gt", "groundtruth", "label", "labels"),
-    *("annotation", "annotations", "depth", "edge", "edges", "canny"),
+    *("annotation", "annotations", "depth", "edge", "edges", "canny", "conditioning"),
     *("thumb", "thumbs", "thumbnail", "thumbnails"),
 }
 DERIVED_FOLDERS = {"masks", "trimaps", "segmentations", "annotations", "thumbnails"}
 # An array with one of these words in its path was computed from pictures, and is not pictures.
 COMPUTED_WORDS = {"latent", "latents", "cache", "cached", "embedding", "embeddings", "features"}
-PREVIEW_NAME = re.compile(r"(?i)preview|sample|example|cover|grid|fig|plot|scatter|logo|teaser")
+PREVIEW_NAME = re.compile(
+    r"(?i)(preview|sample|example|cover|grid|fig|figure|plot|scatter|logo|teaser)s?(?![a-z])"
+)
 MOST_PREVIEWS = 20  # More picture files than this are the items, whatever is beside them.
 
 
@@ -92,6 +95,9 @@ class Layout:
             in_caption_folder = len(file.parts) > 1 and role_of_file(file.parts[-2]) == "text"
             role = "text" if in_caption_folder else role_of_file(file.stem)
             is_of_other_split = split_in(file.stem) not in (None, records[0].split or "train")
+            is_json_metadata = role == "metadata" and file.suffix == ".json"
+            if is_json_metadata and records[0].file.name.encode() not in file.read():
+                continue  # It is about the folder, as in an exported photo album.
             if role and lacking[role] and not is_of_other_split:
                 _stop_at(
                     file,
@@ -109,8 +115,8 @@ class Layout:
 
 def find_layout(files: list[File], hints: Hints, name: str) -> Layout:
     """Sort the files of the source called `name` by what they are for."""
-    is_text_or_table = {*READERS, *CAPTION_SUFFIXES, *LABEL_SUFFIXES}
-    pictures = [file for file in files if file.suffix not in is_text_or_table and is_picture(file)]
+    never_pictures = {*READERS, *CAPTION_SUFFIXES, *LABEL_SUFFIXES}
+    pictures = [file for file in files if file.suffix not in never_pictures and is_picture(file)]
     others = [file for file in _without(files, pictures) if not _is_document(file, len(files))]
 
     holders, beside = pictures, dict[Parts, dict[str, File]]()
@@ -144,13 +150,15 @@ def _without(files: list[File], removed: Iterable[File]) -> list[File]:
 def _is_document(file: File, n_files: int) -> bool:
     if n_files == 1:  # The user named this very file.
         return False
-    return file.suffix in DOCUMENT_SUFFIXES or bool(DOCUMENT_NAME.match(file.name))
+    return file.suffix in DOCUMENT_SUFFIXES or bool(DOCUMENT_NAME.fullmatch(file.name))
 
 
 def _is_about(file: File, stems: set[str]) -> bool:
     """Return whether a file's name starts with a picture's, as `cat_512x512.npz` does."""
     ends = (found.start() for found in re.finditer(r"[\W_]", file.name))
-    return any(file.name[:end] in stems for end in ends) and not role_of_file(file.stem)
+    is_named_for_role = role_of_file(file.stem) in ("label", "text", "split")
+    is_listing = is_named_for_role or file.stem.lower() == "metadata"
+    return not is_listing and any(file.name[:end] in stems for end in ends)
 
 
 def _stop_at(file: File, problem: str) -> None:
@@ -166,13 +174,14 @@ def _tables_hold_the_items(
     """Return whether the picture files are only previews of a set that is stored in tables."""
     if len(pictures) > MOST_PREVIEWS:
         return False
-    are_previews = all(PREVIEW_NAME.search("/".join(file.parts)) for file in pictures)
+    are_previews = all(PREVIEW_NAME.search(file.stem) for file in pictures)
     stems = {file.stem for file in pictures}
     counts = {}
     for file in tables:
         if not COMPUTED_WORDS.intersection(words_of("/".join(file.parts))):
             count = _count_items(file, hints, with_points=are_previews)
-            if count > MOST_PREVIEWS or not _is_about(file, stems):
+            # `digits.png` may be a preview of `digits.npy`, if that holds many pictures.
+            if not _is_about(file, stems) or (file.stem in stems and count > MOST_PREVIEWS):
                 counts[file] = count
     total = sum(counts.values())
     if total <= len(pictures):
@@ -195,6 +204,8 @@ def _count_items(file: File, hints: Hints, *, with_points: bool) -> int:
         table = read_table(file)
         table.columns = from_imagenet(table.columns)
         found = items_in(table, quiet)
+        if COMPUTED_WORDS.intersection(words_of(found.described.titles["x"])):
+            return 0
         if isinstance(found.x, list) or (found.are_points and with_points):
             return len(found.x)
         in_rows = found.described.labels is not None or file.suffix not in (".npy", ".npz")
@@ -263,7 +274,7 @@ def _read_listings(
             if not is_surely_a_table and not role_of_file(file.stem):
                 continue
             raise ValueError(f'{error}\nTo read without it, give --ignore "{file.name}"') from None
-        is_of_other_split = split_in(file.stem) not in (None, hints.split or "train")
+        is_of_other_split = split_in(file.stem) not in (None, split_in(hints.split or "train"))
         if listing := as_listing(table, finder, hints):
             listings.append(listing)
         elif is_surely_a_table and seems_a_listing(table) and not is_of_other_split:
@@ -303,21 +314,7 @@ def _records_of(
     unlisted = {file.parts for file in _without(holders, listed)}
     derived = _derived_files(holders, unlisted)
 
-    excluded: dict[Parts, Listing] = {}
-    for listing in listings:
-        missed = _missed_by(listing, unlisted, folders)
-        _check_rows_without_files(listing, _without(missed, derived), hints)
-        for file in missed:
-            split = folders.splits.get(file.parts, "train")
-            if (listing.is_metadata or listing.split == split) and not hints.keeps(file.parts):
-                excluded.setdefault(file.parts, listing)
-    if excluded:
-        parts, listing = next(iter(excluded.items()))
-        hints.say(
-            f"left out {len(excluded):,} pictures that no table lists, such as "
-            f"{'/'.join(parts)}, which is not in {listing.table.file.place}"
-        )
-
+    excluded = _excluded_by_tables(listings, unlisted, derived, folders, hints)
     remaining = [x for x in holders if x.parts in unlisted and x.parts not in excluded]
     remaining = _without_derived(remaining, derived, len(holders), hints)
     # If the only list is `test.txt`, everything else is for training.
@@ -326,28 +323,59 @@ def _records_of(
     return records + [Record(file, file.place, default) for file in remaining]
 
 
-def _missed_by(listing: Listing, unlisted: set[Parts], folders: Folders) -> list[File]:
-    """Return the files that no table lists, among those that this one should have listed."""
-    splits = {folders.splits.get(file.parts) for file in listing.files if file}
-    return [
-        file
-        for file in listing.scope
-        if file.parts in unlisted and folders.splits.get(file.parts) in splits
-    ]
+def _excluded_by_tables(
+    listings: list[Listing],
+    unlisted: set[Parts],
+    derived: list[File],
+    folders: Folders,
+    hints: Hints,
+) -> set[Parts]:
+    """Return the files that are not in the set, because the table that defines it omits them.
 
+    A row whose file is absent is harmless, since people remove pictures. But if a file of the same
+    folder has no row, one of the two names is probably mistyped, and this stops.
+    """
+    # Tables that could list the same files are handled together, so that the work stays linear.
+    groups: dict[tuple[int, str | None], list[Listing]] = defaultdict(list)
+    for listing in listings:
+        for split in {folders.splits.get(file.parts) for file in listing.files if file}:
+            groups[id(listing.scope), split].append(listing)
+    derived_paths = {file.parts for file in derived}
 
-def _check_rows_without_files(listing: Listing, missed: list[File], hints: Hints) -> None:
-    """Rows for files that were removed are harmless. With files that have no row, it is a fault."""
-    lost = [row for row, file in enumerate(listing.files) if file is None]
-    if not lost:
-        return
-    where, cell = listing.table.where(lost[0]), listing.names[lost[0]]
-    if missed:
-        raise ValueError(
-            f"{where} names {cell!r}, which is not there, and {missed[0].place} has no row. "
-            "Correct or remove the row, or leave the picture out with --ignore."
+    excluded: dict[Parts, Listing] = {}
+    for (_, split), group in groups.items():
+        in_split = (file for file in group[0].scope if folders.splits.get(file.parts) == split)
+        missed = [file for file in in_split if file.parts in unlisted]
+        suspects = [file for file in missed if file.parts not in derived_paths]
+        if suspects and (lost := _rows_without_files(group)):
+            raise ValueError(
+                f"{lost[0]}, which is not there, and {suspects[0].place} has no row. Correct or "
+                "remove the row, or leave the picture out with --ignore."
+            )
+        defining = [x for x in group if x.is_metadata or x.split == (split or "train")]
+        for file in missed:
+            if defining and not hints.keeps(file.parts):
+                excluded.setdefault(file.parts, defining[0])
+
+    if lost := _rows_without_files(listings):
+        hints.say(f"left out {len(lost):,} rows whose files are absent: {lost[0]}")
+    if excluded:
+        parts, listing = next(iter(excluded.items()))
+        hints.say(
+            f"left out {len(excluded):,} pictures that no table lists, such as "
+            f"{'/'.join(parts)}, which is not in {listing.table.file.place}"
         )
-    hints.say(f"left out {len(lost):,} rows with no file, such as {cell!r} in {where}")
+    return set(excluded)
+
+
+def _rows_without_files(listings: list[Listing]) -> list[str]:
+    """Describe each row whose file is absent, in words for a message."""
+    return [
+        f"{listing.table.where(row)} names {listing.names[row]!r}"
+        for listing in listings
+        for row, file in enumerate(listing.files)
+        if file is None
+    ]
 
 
 # Masks and other pictures that were made from the items
@@ -360,6 +388,9 @@ def _path_words(file: File) -> list[str]:
 
 def _derived_files(holders: list[File], unlisted: set[Parts]) -> list[File]:
     """Find files such as `0_mask.png` beside `0.png`, or `masks/0.png` beside `images/0.png`."""
+    all_paths = " ".join(" ".join(file.parts) for file in holders).lower()
+    if not any(word in all_paths for word in DERIVED_WORDS):  # This is quick for a large set.
+        return []
     words = {file.parts: _path_words(file) for file in holders}
     originals = {tuple(each) for each in words.values() if DERIVED_WORDS.isdisjoint(each)}
     derived = []

@@ -280,7 +280,7 @@ def _read_list(file: File) -> Table:
     numbered = enumerate(re.split(r"\r\n?|\n", file.text()), start=1)
     lines = {number: text for number, line in numbered if (text := line.strip("\ufeff \t"))}
     if not lines:
-        raise ValueError(f"{file.place} has no rows")
+        return Table(file, {})
     first = next(iter(lines.values()))
     titles = [title.strip('" ') for title in re.split(r"[,;\t]", first)]
     if len(titles) > 1 and any(map(is_known_title, titles)) and not LIST_LINE.fullmatch(first):
@@ -311,13 +311,16 @@ def _read_jsonl(file: File) -> Table:
 
 
 def _read_json(file: File) -> Table:
-    """Read a list of objects, or one object that maps each file's name to its description."""
+    """Read a list of objects, or one object that maps each file's name to its description.
+
+    Any other JSON gives a table with no columns.
+    """
     with reporting_damage(file.place, "JSON"):
         content = json.loads(file.text())
-    if isinstance(content, list) and all(isinstance(row, dict) for row in content):
+    if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
         return _from_objects(file, content, [])
-    if not isinstance(content, dict):
-        raise ValueError(f"{file.place} is neither a list of objects nor one object")
+    if not isinstance(content, dict) or not content:
+        return Table(file, {})
     rows = []
     for name, value in content.items():
         rows.append({"column1": name, **(value if isinstance(value, dict) else {"column2": value})})

@@ -17,6 +17,7 @@ HARMLESS_WORDS = {
     *("width", "height", "size", "channels", "format", "mean", "std", "weight", "weights"),
     *("left", "top", "right", "bottom", "xmin", "ymin", "xmax", "ymax", "min", "max", "bbox"),
     *("source", "license", "licence", "credit", "date", "time", "timestamp", "seed", "score"),
+    *("note", "notes", "remark", "remarks"),
 }
 FILE_TITLE = re.compile(r"(?i)[\W_]*(file.?name|file.?path|fname|path|file)$")
 ID_TITLE = re.compile(r"(?i)(id|image|img|photo|picture|name|index|key|^column1)$")

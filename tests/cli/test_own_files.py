@@ -96,6 +96,7 @@ def test_a_request_too_large_for_memory_gets_a_sentence(gentools, monkeypatch, a
     assert "needs more memory than there is" in gentools("data mnist-5k").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["train --config deep.yaml", "grade . --out m.csv --rubric deep.yaml"]
 )
@@ -137,3 +138,15 @@ def test_captions_reach_a_network_that_can_read_them_and_stop_no_other(files):
     with pytest.warns(UserWarning, match="reads no captions"):
         list(Training(data, "run", model="unet-small", steps=1, batch_size=2))
     assert [step.number for step in Training(data, "run", steps=2)] == [2]
+
+
+@pytest.mark.parametrize("out", ["packed.npz", "packed.npy"])
+def test_packing_keeps_the_class_names_and_the_captions(gentools, tiny, out):
+    for name in ("pets/3", "pets/10", "pets/drafts"):
+        Path(name).mkdir(parents=True)
+        save_images([f"{name}/a.png"], tiny.items[:1])
+        Path(f"{name}/a.txt").write_text(f"one of {name}")
+    assert gentools(f"data pets --ignore drafts --out {out}").status == 0
+    packed = load_data(out)
+    assert [packed.class_names[label] for label in packed.labels] == ["10", "3"]
+    assert packed.captions == ["one of pets/10", "one of pets/3"]

@@ -394,7 +394,11 @@ def test_faulty_metadata_is_refused_by_cause(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("content", "said", "read"),
     [
-        (b"file_name\nall/1.png\ngone.png\nall/2.png\n", "1 rows .* as 'gone.png'", [1, 2]),
+        (
+            b"file_name\nall/1.png\ngone.png\nall/2.png\n",
+            "1 rows .*3 names 'gone.png'",
+            [1, 2],
+        ),
         (b"filename,class_name\n2.png,a\n1.png,b\n", "class_name as label", [("b", 1), ("a", 2)]),
         (b"isic_id,y_min,target\n1,2,a\n2,1,b\n", "and not y_min", [("a", 1), ("b", 2)]),
         (b"file_name,text\n1.png,2.png\n2.png,two\n", "text as text", [1, 2]),

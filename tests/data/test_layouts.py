@@ -170,7 +170,7 @@ ORDINARY = {
     ),
     "labels that look the same": (
         flat(levels=range(1, 7))
-        | {"metadata.jsonl": rows("dog", "dog", "Dog ", "\uff44og\u200b", "a", "A", title="y")},
+        | {"metadata.jsonl": rows("dog", "dog", "Dog. ", "\uff44og\u200b", "a", "A", title="y")},
         {"": "1=dog 2=dog 3=dog 4=dog 5=a 6=A"},
     ),
     "numbered folders": ({"3/1.png": 1, "7/2.png": 2}, {"": "1=3 2=7"}),
@@ -263,6 +263,15 @@ ORDINARY = {
     ),
     "an array of masks": ({"images.npy": stack(1), "masks.npy": stack(9)}, {"": "1 1"}),
     "latents beside them": (THREE | {f"{n}_sd.npy": LATENT for n in (1, 2, 3)}, {"": "1 2 3"}),
+    "one photo with wide latents": (
+        {"1.png": 1, "1.npz": {"latents": LATENT.repeat(8, axis=0)}},
+        {"": "1"},
+    ),
+    "an exported album": (
+        THREE | {"metadata.json": {"title": "Trip"}, "1.png.supplemental-metadata.json": {}},
+        {"": "1 2 3"},
+    ),
+    "lists of the classes": (PETS | {"labels.json": ["cat"], "labels.txt": "cat"}, {"": LABELLED}),
     "latents in a folder": (THREE | {"latent_cache/a.npz": {"z": LATENT}}, {"": "1 2 3"}),
     "a preview with an array's name": ({"a.png": 9, "a.npy": stack(1, 21)}, {"": "1 " * 20 + "1"}),
     # Archives
@@ -434,7 +443,7 @@ def test_an_ordinary_layout_needs_no_flag(tmp_path, case):
     assert {flags: read(tmp_path, flags) for flags in expected} == expected
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("case", ORDINARY)
 def test_it_is_read_the_same_from_an_archive_with_a_folder_around_it(tmp_path, case):
     contents, expected = ORDINARY[case]
@@ -485,15 +494,17 @@ def test_what_is_inferred_or_left_out_is_said(tmp_path, case, said):
     assert any(re.search(said, str(note.message)) for note in notes)
 
 
-@pytest.mark.parametrize("table", ["metadata.csv", "labels.csv"])
+@pytest.mark.parametrize("table", ["{}/metadata.csv", "{}/labels.csv", "tables/list {}.csv"])
 def test_the_work_is_linear_in_the_number_of_tables(tmp_path, monkeypatch, table):
     """Count how often a file's path is looked at, since a time would vary from run to run."""
     looks = []
     monkeypatch.setattr(listings.File, "parts", property(lambda file: looks.append(1) or file[0]))
 
     def count(n):
-        one = {"1.png": 1, table: "file_name,label\n1.png,a\n"}
-        contents = {f"{k}/{name}": content for k in range(n) for name, content in one.items()}
+        contents = {f"{k}/1.png": 1 for k in range(n)}
+        for k in range(n):
+            name = "1.png" if table.startswith("{}") else f"{k}/1.png"
+            contents[table.format(k)] = f"file_name,label\n{name},a\n"
         looks.clear()
         assert len(load_data(write(tmp_path / str(n), contents))) == n
         return len(looks)

@@ -43,6 +43,7 @@ def put(folder, files):
         (folder / name).write_bytes(content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_faulty_mirror_is_passed_over_and_the_download_is_kept(use_mirrors, digits, fault):
     use_mirrors(fault, "none")
@@ -51,6 +52,7 @@ def test_a_faulty_mirror_is_passed_over_and_the_download_is_kept(use_mirrors, di
     assert torch.equal(load_data("mnist").labels, digits.labels[:20])
 
 
+@pytest.mark.slow
 def test_when_all_mirrors_fail_the_error_says_what_to_put_where(use_mirrors, root):
     use_mirrors(*FAULTS)
     with pytest.raises(ConnectionError) as error:

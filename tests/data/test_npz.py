@@ -128,7 +128,7 @@ def test_a_pickle_is_refused_and_never_run(path, tmp_path):
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_damage_anywhere_is_named_or_harmless(path, save):
     whole = write(path, IMAGES, LABELS, save=save).read_bytes()
     expected = load_data(path).fingerprint()

@@ -203,6 +203,7 @@ def test_points_in_several_files_are_matched_by_the_titles(tmp_path):
         ("x,y\n1,2\n3,nan\n5,6\n", "line 3: a value is NaN"),
         ("x;y\n1,234;2\n950;4\n", "line 2: .*decimals or thousands"),
         ("a,b,cluster\n.5,.1,0\n.6,.2,0\n.7,.3,1\n.8,.4,1\n", "--columns label=cluster"),
+        (lines([PIXELS[:63], RAMP[:63]]), "too few pixel columns"),
         ("x,x\n1,2\n", "two columns called 'x'"),
         ("file_name,width,height\n1.png,2,3\n", "give the folder"),
         (lines([[f"{c}{i}" for c in "rgb" for i in range(64)], [0] * 192]), "several runs"),
