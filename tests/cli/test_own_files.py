@@ -30,6 +30,8 @@ def files(gentools, tiny, tiny_npz):
         "data tiny.npy --out photos/../tiny.npy",
         "data photos --out photos/000003.png",
         "data . --out tiny.npz",
+        "data tiny.npy --out tiny.labels.npy",
+        "data tiny.labels.npy --out tiny.npy",
     ],
 )
 def test_data_never_replaces_its_input(gentools, files, snapshot, line):
@@ -60,9 +62,8 @@ def test_a_run_may_live_among_its_pictures(gentools, files):
         assert gentools(f"train --data photos --out photos/runs/a --steps {steps}").status == 0
     assert gentools("sample photos/runs/a --n 1 --steps 1 --out photos/runs/a/mine.png").err == ""
     assert len(load_data("photos")) == 10
-    for _ in range(2):
-        status, _, said = gentools("sample photos/runs/a --n 1 --steps 1 --out photos/new.png")
-        assert status == 0 and "would be read as part of it" in said
+    status, _, said = gentools("sample photos/runs/a --n 1 --steps 1 --out photos/new.png")
+    assert status == 1 and "read as part of" in said and not Path("photos/new.png").exists()
 
 
 @pytest.mark.parametrize(
@@ -150,3 +151,13 @@ def test_packing_keeps_the_class_names_and_the_captions(gentools, tiny, out):
     packed = load_data(out)
     assert [packed.class_names[label] for label in packed.labels] == ["10", "3"]
     assert packed.captions == ["one of pets/10", "one of pets/3"]
+
+
+@pytest.mark.slow
+def test_patterns_work_in_a_config_file(gentools, files):
+    Path("photos/broken.png").write_bytes(b"")
+    Path("c.yaml").write_text("data: photos\nignore: broken.png, *9.png\nout: run\nsteps: 1\n")
+    assert gentools("train --config c.yaml").status == 0
+    assert gentools("train --config c.yaml --steps 2").status == 0
+    stored = json.loads(Path("run/config.json").read_text())["fingerprint"]
+    assert stored == load_data("photos", ignore=["broken.png", "*9.png"]).fingerprint()
