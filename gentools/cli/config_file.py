@@ -78,7 +78,8 @@ def _value(flag: Action, node: yaml.Node, path: Path) -> object:
     may_be_code = name in ("data", "validation") or (setting and setting.option.may_be_code)
     if may_be_code and isinstance(node, yaml.MappingNode):
         return UserCode.described_by(Loader("").construct_document(node), beside=path)
-    if flag.nargs and isinstance(node, yaml.SequenceNode):
+    takes_several = flag.nargs or name in ("ignore", "keep")
+    if takes_several and isinstance(node, yaml.SequenceNode):
         return [str(each.value) for each in node.value]
     if not isinstance(node, yaml.ScalarNode):
         raise ValueError("expected `name: value`, with a single value")

@@ -1,17 +1,15 @@
 """`gentools data`: read a source, describe it, and perhaps pack it into a file."""
 
 from argparse import ArgumentParser
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from gentools.cli.outputs import require_writable, spare_input
+from gentools.cli.outputs import protect_inputs, require_writable
 from gentools.cli.parser import SOURCE_HELP, user_path
 from gentools.cli.reading_flags import READING, add_reading_flags, parsed
 from gentools.cli.user_code import built
 from gentools.data import Dataset, load_data, save_npy, save_npz, subset
 from gentools.data.lines import lines_of
-from gentools.data.npy import files_beside
 
 MOST_CLASSES_LISTED = 20
 MOST_PICTURES_SHOWN = 100
@@ -29,8 +27,7 @@ def run(out: Path | None = None, **flags: Any) -> None:
     if out is not None:
         if out.suffix.lower() not in (".npz", ".npy", ".png"):
             raise ValueError(f"cannot write {out}; end --out with .npz, .npy or .png")
-        for written, read in product(_all_files(out), _all_files(Path(flags["data"]).expanduser())):
-            spare_input(written, read)
+        protect_inputs(out, [user_path(flags["data"])])
         require_writable(out)
     data = data_from(flags)
     _print_summary(data)
@@ -45,11 +42,6 @@ def data_from(options: dict[str, Any]) -> Dataset:
         raise ValueError("say which data to use, with --data")
     reading = parsed({name: options.pop(name) for name in READING.intersection(options)})
     return load_data(built(options.pop("data")), **reading)
-
-
-def _all_files(path: Path) -> list[Path]:
-    """Return the path, and for an `.npy` also the files beside it that are part of its set."""
-    return [path, *files_beside(path)] if path.suffix.lower() == ".npy" else [path]
 
 
 def _print_summary(data: Dataset) -> None:

@@ -3,9 +3,11 @@
 import os
 import secrets
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 from gentools.data.files import is_run
+from gentools.data.npy import files_beside
 
 
 def require_writable(out: Path, *, folder: bool = False) -> None:
@@ -31,27 +33,29 @@ def protect_inputs(out: Path, inputs: Iterable[Path]) -> None:
 
     Links, and other spellings of one path, are recognised. Inputs that do not exist are ignored.
     """
-    for source in filter(Path.exists, inputs):
-        is_inside_source = any(source.samefile(folder) for folder in _data_folders_around(out))
-        if out.exists():
-            holds_source = any(out.samefile(folder) for folder in source.resolve().parents)
-            if out.samefile(source) or is_inside_source or holds_source:
+    sources = [path for each in inputs for path in _with_its_files(each) if path.exists()]
+    for written, source in product(_with_its_files(out), sources):
+        is_inside = any(source.samefile(folder) for folder in _data_folders_around(written))
+        if written.exists():
+            holds_source = any(written.samefile(folder) for folder in source.resolve().parents)
+            if written.samefile(source) or is_inside or holds_source:
                 raise ValueError(
-                    f"{out} would be replaced, and the input {source} needs it. "
+                    f"{written} would be replaced, and the input {source} needs it. "
                     "Choose another --out."
                 )
-        elif is_inside_source:
+        elif is_inside:
             raise ValueError(
-                f"{out} would lie in {source}, and later be read as part of that data. "
+                f"{written} would lie in {source}, and later be read as part of that data. "
                 "Choose an --out outside it."
             )
+
+
+def _with_its_files(path: Path) -> list[Path]:
+    """The path, and for an `.npy` also the files beside it that hold its labels and conditions."""
+    return [path, *files_beside(path)] if path.suffix.lower() == ".npy" else [path]
 
 
 def _data_folders_around(path: Path) -> list[Path]:
     """The folders that would count `path` as their data. Readers do not look inside a run."""
     folders = [folder for folder in path.resolve().parents if folder.exists()]
     return [] if any(map(is_run, folders)) else folders
-
-
-def spare_input(out: Path, source: Path) -> None:
-    protect_inputs(out, [source])

@@ -93,7 +93,9 @@ def _read_held_out(validation: object, reading: dict[str, Any]) -> Dataset:
     """A split of the training data, or another source that is read in the same way."""
     if validation in SPLITS:
         return data_from(reading | {"split": validation})
-    return data_from(reading | {"data": validation, "split": None})
+    # These choose among the training data's own files, and mean nothing for another source.
+    shared = {name: reading[name] for name in reading.keys() - {"split", "ignore", "keep"}}
+    return data_from(shared | {"data": validation})
 
 
 def train(training: Training, out: Path, **monitoring: Any) -> None:

@@ -3,7 +3,8 @@
 Read `objective.py` first, which says what an objective is, and then `diffusion.py`.
 """
 
+from gentools._options import Option
 from gentools.objectives.diffusion import Diffusion
 from gentools.objectives.objective import Objective
 
-__all__ = ["Diffusion", "Objective"]
+__all__ = ["Diffusion", "Objective", "Option"]

@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 import shutil
+from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 from gentools._places import NOTEBOOKS, PACKAGE
 from gentools.cli import main
+from gentools.cli.parser import all_commands
 from gentools.course import check
 from gentools.training.settings import all_settings
 from gentools.viz import save_images
@@ -57,12 +59,16 @@ def test_every_public_name_is_in_the_reference(package):
     assert [name for name in module.__all__ if f"`{name}`" not in text] == []
 
 
-def test_every_command_and_flag_is_in_the_reference():
-    source = (PACKAGE / "cli/parser.py").read_text(encoding="utf-8")
-    names = {*re.findall(r'"(--[a-z-]+)"', source)} - {"--version"}
-    names |= {f"gentools {n}" for n in re.findall(r"def _([a-z]+)\(parser", source)}
+@pytest.mark.parametrize("command", all_commands())
+def test_every_command_and_flag_is_in_the_reference(command):
+    module, _ = all_commands()[command]
+    import_module(module).add_arguments(parser := ArgumentParser(add_help=False))
+    # Settings have a page of their own.
+    settings = all_settings() if command == "train" else ()
+    flags = [each.option_strings for each in parser._actions if each.dest not in settings]
+    names = [f"gentools {command}", *(spellings[0] for spellings in flags if spellings)]
     text = TEXT[ROOT / "docs/commands.md"]
-    assert len(names) > 35 and [n for n in names if not re.search(rf"{n}[` ]", text)] == []
+    assert [name for name in names if not re.search(rf"{name}[` ]", text)] == []
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ def pets(tiny, tmp_path_factory):
 
 def test_classes_match_by_name_and_bare_numbers_by_what_they_can_mean(tiny):
     animals, digits = named(tiny, "cat", "dog", "caf\u00e9"), numbered(*range(10))
-    assert match_classes(named(tiny, "cafe\u0301", "dog", "hen"), animals) == {0: 2, 1: 1}
+    assert match_classes(named(tiny, "cafe\u0301", "Dog", "hen"), animals) == {0: 2, 1: 1}
     assert match_classes(named(tiny, "03", "7"), digits) == {0: 3, 1: 7}
     assert match_classes(numbered(0, 3, 7), named(tiny, "3", "7")) == {3: 0, 7: 1}
     assert match_classes(numbered(1, 5), animals) == {1: 1}

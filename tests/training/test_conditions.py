@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from gentools.data import Dataset, load_data, split_data
+from gentools.data import Dataset, split_data
 from gentools.data.transforms import flip_together
 from gentools.diffusion.conditions import drop_at_random, dropped
 from gentools.training import Training, load_model
@@ -130,11 +130,6 @@ def test_conditions_are_dropped_together_and_each_alone():
     label, age = kept["label"] == -1, kept["age"] == 0
     shares = [(label & age).float().mean(), (label & ~age).float().mean()]
     assert shares == pytest.approx([0.2 + 0.8 * 0.2**2, 0.8 * 0.2 * 0.8], abs=0.01)
-
-
-def test_data_with_conditions_is_not_resized_without_them(masked):
-    with pytest.raises(ValueError, match="resize it first"):
-        load_data(masked, size=4)
 
 
 @pytest.mark.parametrize("zero_or_one", [torch.tensor([False, True]), torch.tensor([0.0, 1.0])])

@@ -1,12 +1,13 @@
 """Matching the classes of two data sets or models by their names."""
 
-import unicodedata
+from collections import Counter
 from dataclasses import replace
 from typing import Protocol
 
 import torch
 
 from gentools.data import Dataset
+from gentools.data.labels import class_key
 
 
 class HasClasses(Protocol):
@@ -23,23 +24,32 @@ class HasClasses(Protocol):
 
 def names_by_class(owner: HasClasses) -> dict[int, str]:
     """The name of each class. A class without a name is called by its number."""
-    names = {}
-    for number in owner.classes:
-        name = owner.class_names[number] if owner.class_names else str(number)
-        # The folder `03` is the class 3, and an accent may be stored in two ways.
-        names[number] = str(int(name)) if name.isdecimal() else unicodedata.normalize("NFC", name)
-    return names
+    if owner.class_names:
+        return {number: owner.class_names[number] for number in owner.classes}
+    return {number: str(number) for number in owner.classes}
+
+
+def labels_by_name(owner: HasClasses) -> dict[str, int]:
+    """The number of each class, by its name in one spelling: "Cat" as "cat", and "03" as "3"."""
+    names = names_by_class(owner)
+    keys = {
+        number: str(int(name)) if name.isdecimal() else class_key(name)
+        for number, name in names.items()
+    }
+    # Classes of one set that differ only in their spelling must stay apart.
+    uses = Counter(keys.values())
+    return {key if uses[key] == 1 else names[number]: number for number, key in keys.items()}
 
 
 def match_classes(source: HasClasses, target: HasClasses) -> dict[int, int]:
     """For each class of `source` that `target` also has, its number in `target`."""
-    target_numbers = {name: number for number, name in names_by_class(target).items()}
+    target_numbers = labels_by_name(target)
     if not source.class_names and not any(name.isdecimal() for name in target_numbers):
         # Bare numbers cannot be meant as names here, so they are the numbers of the target.
         target_numbers = {str(number): number for number in target.classes}
     return {
         number: target_numbers[name]
-        for number, name in names_by_class(source).items()
+        for name, number in labels_by_name(source).items()
         if name in target_numbers
     }
 
