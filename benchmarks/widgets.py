@@ -1,4 +1,4 @@
-"""How long each widget takes to answer, from a control's change to the new PNG."""
+"""Measure how long each widget takes, from the change of a control to the new PNG."""
 
 import time
 from statistics import median
