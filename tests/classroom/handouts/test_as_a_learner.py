@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import contextmanager
 
 import nbformat
 import pytest
@@ -39,12 +40,12 @@ _install()
 """
 
 
-@pytest.fixture
-def run(tmp_path):
-    """`run(source)` runs a cell in a kernel, and returns its printed text and its errors."""
+@contextmanager
+def kernel(folder):
+    """Gives `run(source)`, which runs a cell and returns its printed text and its errors."""
     settings = {"GENTOOLS_PROFILE": "ci", "GENTOOLS_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
-    places = {"GENTOOLS_RUNS": str(tmp_path / "runs"), "HF_HUB_CACHE": str(tmp_path / "hub")}
-    manager, client = start_new_kernel(env=os.environ | settings | places, cwd=tmp_path)
+    places = {"GENTOOLS_RUNS": str(folder / "runs"), "HF_HUB_CACHE": str(folder / "hub")}
+    manager, client = start_new_kernel(env=os.environ | settings | places, cwd=folder)
 
     def run(source):
         text, errors = [], []
@@ -60,6 +61,20 @@ def run(tmp_path):
     yield run
     client.stop_channels()
     manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def run(tmp_path):
+    with kernel(tmp_path) as run:
+        yield run
+
+
+@pytest.fixture(scope="module")
+def run_and_stop(tmp_path_factory):
+    """One kernel serves all the labs, which saves importing torch for each."""
+    with kernel(tmp_path_factory.mktemp("stopped")) as run:
+        assert run(PRESS_STOP_AFTER_ONE_STEP)[1] == []
+        yield run
 
 
 def code_of_handout(path):
@@ -81,11 +96,11 @@ def test_it_reaches_the_end_on_the_packages_code_with_every_cell_run_twice(path,
 
 
 @pytest.mark.parametrize("path", TRAINING, ids=lambda path: path.stem)
-def test_stopping_every_training_at_once_gives_results_or_sentences(path, run):
-    assert run(PRESS_STOP_AFTER_ONE_STEP)[1] == []
+def test_stopping_every_training_at_once_gives_results_or_sentences(path, run_and_stop):
+    assert run_and_stop("%reset -f")[1] == []
     stopped_cells = 0
     for source in code_of_handout(path):
-        text, errors = run(source)
+        text, errors = run_and_stop(source)
         assert all(error["ename"] == "Unexpected" for error in errors), (source, errors)
         if PRESSED in text:
             assert text.count(PRESSED) == 1 and STOPPED in text, (source, text)
