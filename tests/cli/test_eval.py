@@ -156,6 +156,7 @@ def test_the_validation_pictures_of_a_run_are_those_that_it_never_trained_on(tin
     assert scoring.validation_pictures(tiny, 7) is None
 
 
+@pytest.mark.slow
 def test_a_run_reads_its_data_as_it_did_and_is_scored_on_what_it_held_out(write, gentools, scores):
     write("all", range(50))
     gentools("train --data all --ignore 9 --validation 12 --out run --steps 1 --preview-every 0")
@@ -163,6 +164,7 @@ def test_a_run_reads_its_data_as_it_did_and_is_scored_on_what_it_held_out(write,
     assert (found["reference_n"], found["reference_role"]) == (12, "held-out split")
 
 
+@pytest.mark.slow
 def test_a_held_out_split_is_passed_over_if_it_is_tiny_or_lacks_the_labels(write, scores):
     write("samples.npz", range(200, 210))
     write("tiny/train", range(30))

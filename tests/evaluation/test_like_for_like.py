@@ -101,6 +101,7 @@ def test_samples_in_other_proportions_stand_beside_real_ones_in_those(pick):
     assert "not in the real proportions" in notes_of(found)
 
 
+@pytest.mark.slow
 def test_samples_without_labels_stand_beside_a_random_choice(pick):
     samples, real = pick(each_digit(7), from_end=True), pick(each_digit(40))
     labelled, unlabelled = score(samples, real), score(samples.items, real)
@@ -182,6 +183,7 @@ def test_a_model_is_asked_for_the_real_classes_by_name_and_in_proportion(pick, p
     assert batch.labels.tolist() == [2] * 4
 
 
+@pytest.mark.slow
 def test_a_real_class_that_the_model_lacks_is_named(pick, pretrained):
     real = pick({7: 60, 3: 1}, names=("7", "cat"))
     found = score_model(pretrained, real, 8, sampling={"steps": 4})
@@ -197,6 +199,7 @@ def test_a_model_is_given_the_conditions_of_pictures_with_the_labels_it_is_asked
     assert torch.equal(batch.items, to_uint8(images))
 
 
+@pytest.mark.slow
 def test_a_model_that_reads_is_given_the_real_captions():
     model, emoji = load_model("pretrained-emoji", device="cpu"), load_data("emoji")
     rows = torch.tensor([5, 900])

@@ -23,6 +23,7 @@ def test_the_classifier_reads_real_digits(digits):
     assert (read_digits(images) == labels).float().mean() > 0.99
 
 
+@pytest.mark.slow
 def test_unseen_real_digits_score_as_the_floor_says(digits, real):
     found = score(digits[:300], real)
     assert found.features == "digit-classifier" and 0.5 < found.frechet / found.floor < 2

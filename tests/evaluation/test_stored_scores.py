@@ -33,6 +33,7 @@ def scored_now(digits, real):
     return json.loads(score(digits[:100], real).to_json())
 
 
+@pytest.mark.slow
 def test_every_key_stays_and_the_floor_is_what_the_matched_floor_was(digits):
     then, now = stored("score.json"), scored_now(digits, digits)
     assert (then["format"], now["format"]) == (1, 2)

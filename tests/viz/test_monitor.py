@@ -79,6 +79,7 @@ def test_a_score_asks_for_the_real_proportions_and_says_that_it_used_the_trainin
 
 
 @pytest.mark.parametrize("given_as", ["count", "set"])
+@pytest.mark.slow
 def test_a_score_uses_the_validation_pictures(digits, tmp_path, monkeypatch, given_as):
     data = subset(digits, 60)
     _, held_out = split_data(data, 51, 9)
@@ -113,6 +114,7 @@ def test_what_cannot_be_watched_is_refused_before_training(tiny, tmp_path):
     [lambda b: b, lambda b: b + b"4,0.", lambda b: b"\xef\xbb\xbf" + b.replace(b"\n", b"\r\n")],
     ids=["clean", "killed", "spreadsheet"],
 )
+@pytest.mark.slow
 def test_the_curves_are_the_history(tiny, tmp_path, resave):
     run = tmp_path / "_$odd$"
     history = list(Training(tiny, run, steps=3, batch_size=2))

@@ -41,6 +41,7 @@ def test_the_progress_bar_passes_every_step_on_and_ends_full(tiny, capsys):
     assert last.startswith("100%") and "00:00 left, step 3" in last
 
 
+@pytest.mark.slow
 def test_the_bar_says_that_a_run_was_saved_or_had_finished(tiny, tmp_path, capsys):
     for step in progress_bar(Training(tiny, tmp_path, steps=9)):
         if step.number == 2:
