@@ -69,7 +69,10 @@ class Ledger:
         row = self.judge(images, labels, real) | {"data": real.name, "n": len(images)} | row
         name = " ".join(str(row[field]) for field in ("data", "who", "seconds", "seed", "way"))
         save_grid(self.folder / f"{Path(name).name}.png", images[:60], columns=10)
-        print(f"{name}: {row.get('times_floor') or row['frechet']:.2f}", flush=True)
+        distance = row.get("times_floor") or row["frechet"]
+        print(
+            f"{name}: {'too few samples' if distance is None else round(distance, 2)}", flush=True
+        )
         self.rows.append(row)
         with self.path.open("a") as file:
             print(json.dumps(row), file=file)

@@ -28,6 +28,10 @@ MODEL_FILES = ("*.json", "*.safetensors")
 _REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
+class DownloadError(ConnectionError, ValueError):
+    """A model could not be downloaded. The cause may be the network, or a wrong name."""
+
+
 def is_offline() -> bool:
     """Return whether `GENTOOLS_OFFLINE` forbids every use of the network."""
     value = os.environ.get("GENTOOLS_OFFLINE", "").strip().lower()
@@ -56,7 +60,7 @@ def model_folder(name: str, files: Sequence[str] = MODEL_FILES) -> Path:
     """Return a local folder that holds the model `name`, and download it only if there is none.
 
     `name` is `OWNER/NAME`, with or without the `hf:` prefix. `files` are the names or the shell
-    patterns of the files that are needed. A `ConnectionError` says why a download failed.
+    patterns of the files that are needed. A `DownloadError` says why a download failed.
     """
     return prepared_copy(name) or cached_copy(name, files) or download(name, files)
 
@@ -116,14 +120,14 @@ def _holds(folder: Path, patterns: Sequence[str]) -> bool:
 
 @contextmanager
 def _contacting_the_hub(repository: str) -> Iterator[None]:
-    """Refuse to start when offline, and turn any failure into one `ConnectionError`."""
+    """Refuse to start when offline, and turn any failure into one `DownloadError`."""
     advice = f"Put a copy of it in {prepared_model(repository)}."
     if is_offline():
-        raise ConnectionError(
+        raise DownloadError(
             f"GENTOOLS_OFFLINE is set, so {repository} is not downloaded.\n{advice}"
         )
     try:
         yield
     except Exception as error:  # Each version of the hub's HTTP client has its own errors.
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ConnectionError(f"could not download {repository}: {reason}\n{advice}") from error
+        raise DownloadError(f"could not download {repository}: {reason}\n{advice}") from error

@@ -158,6 +158,3 @@ def _require_no_other_files(folder: Path, n: int) -> None:
             raise ValueError(
                 f"{folder} already holds other files, such as {path.name}; use a new one"
             )
-
-
-drawing = sample_with_bar

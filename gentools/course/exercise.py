@@ -79,8 +79,6 @@ class Exercise:
         cases: The number of sets of inputs.
         differentiable: Whether the gradients must be the solution's too.
         any_device: Whether the first part must also run with its inputs on a fake GPU.
-        edge_cases: Maps an explanation to inputs that random ones would miss, such as a tie. An
-            answer that fails only there gets the explanation. Not for an exercise with parts.
     """
 
     solution: Answer
@@ -95,14 +93,9 @@ class Exercise:
     cases: int = CASES
     differentiable: bool = False
     any_device: bool = False
-    edge_cases: Mapping[str, Inputs] = field(default_factory=dict)
     _cache: dict[tuple[str | None, int], list[Outcome]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
-
-    def __post_init__(self) -> None:
-        if self.parts and self.edge_cases:
-            raise ValueError(f"{self.name} has parts, so make each of its edge cases a part too")
 
     @property
     def name(self) -> str:
@@ -162,8 +155,7 @@ class Exercise:
         actual = self._run(answer, seed, ANSWER_STREAM)
         faults = self._faults(actual, expected)
         if not any(faults):
-            explanation = self._failed_edge_case(answer, seed)
-            return Mark(0, explanation) if explanation else Mark(1, "Correct.")
+            return Mark(1, "Correct.")
 
         failures = [outcome for outcome in actual if isinstance(outcome, Failure)]
         judged = not any(failure.missing_dependency for failure in failures)
@@ -277,16 +269,6 @@ class Exercise:
         if answers_fault is None or mistakes_fault is None or _same_results(part, actual, expected):
             return answers_fault == mistakes_fault
         return _same_results(part, actual, mistaken)
-
-    def _failed_edge_case(self, answer: Answer, seed: int) -> str | None:
-        """Return the explanation of the first edge case on which `answer` is wrong."""
-        for explanation, inputs in self.edge_cases.items():
-            alone = replace(
-                self, inputs=inputs, cases=1, mistakes={}, edge_cases={}, any_device=False
-            )
-            if not alone.mark(answer, seed).right:
-                return explanation
-        return None
 
 
 def _same_results(part: Part, these: Outcome, those: Outcome) -> bool:

@@ -78,7 +78,7 @@ def known_weights(module: M) -> M:
     return module
 
 
-def shaken(module: M) -> M:
+def perturbed(module: M) -> M:
     """Add a little noise to each parameter of `module`, and return it.
 
     A layer that is initialised to zero then has an effect on the output.

@@ -11,28 +11,9 @@ import torch
 from torch import Tensor
 
 from gentools.data import Dataset
-from gentools.data.labels import class_key
 from gentools.data.subsets import shuffled_rows
-from gentools.training import Model
-from gentools.training.setup.classes import names_by_class
 
 MOST_NAMES_LISTED = 5
-
-
-def labels_by_name(owner: Dataset | Model) -> dict[str, int]:
-    """Return the label of each class that a data set or a model has, by the class's name.
-
-    Without `class_names`, the classes are named after their labels: "0", "1", and so on. Names
-    are given in one spelling, so that "Cat" matches "cat", and "03" matches "3".
-    """
-    keys = {label: class_key(name) for label, name in names_by_class(owner).items()}
-    uses = Counter(keys.values())
-    labels = {}
-    for label, key in keys.items():
-        # Classes of one set that differ only in their spelling must stay apart.
-        name = key if uses[key] == 1 else owner.class_names[label]
-        labels[name] = label
-    return labels
 
 
 def name_list(names: Collection[str]) -> str:

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from gentools._places import ASSETS
 from gentools.data import Dataset, to_channels, to_float, to_uint8
+from gentools.data.classes import labels_by_name
 from gentools.data.subsets import shuffled_rows
-from gentools.evaluation.classes import labels_by_name
 from gentools.evaluation.features import Features, remembered, version_of
 from gentools.models.classifier import Classifier
 from gentools.objectives.objective import Batch, Objective

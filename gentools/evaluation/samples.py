@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from gentools.data import Dataset, to_channels, to_uint8
+from gentools.data.classes import labels_by_name
 from gentools.evaluation.classes import (
-    labels_by_name,
     labels_or_zeros,
     name_list,
     proportional_rows,

@@ -20,10 +20,10 @@ from torch import Tensor
 from gentools._arguments import choose, require_count
 from gentools._devices import pick_device
 from gentools.data import Dataset, split_data
+from gentools.data.classes import labels_by_name
 from gentools.evaluation import floors, metrics
 from gentools.evaluation.classes import (
     class_counts,
-    labels_by_name,
     labels_or_zeros,
     name_list,
     proportional_rows,

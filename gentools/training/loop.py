@@ -64,6 +64,7 @@ class Training:
         network: the weights that are being trained.
         history: every step so far, including those from before a resume.
         data: the data as the run uses it, without any condition that the network cannot read.
+        validation_data: the data set that was given as `validation`, prepared in the same way.
     """
 
     def __init__(
@@ -97,6 +98,7 @@ class Training:
         self._state = self._setup.state
         self.data = self._setup.data
         self.history = self._setup.history
+        self.validation_data = self._setup.validation_data
         self.model = self._setup.model
         self.settings = self._state.settings
         self.objective = self._state.objective

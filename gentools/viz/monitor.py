@@ -154,10 +154,9 @@ class Monitor:
         training = self._training
         if training.settings.validation:  # That many items of the data are held out.
             return validation_pictures(training.data, training.settings.validation)
-        loader = training._setup.validation_loader
-        if loader is None or len(loader.data) < FEWEST_REAL:
+        if training.validation_data is None or len(training.validation_data) < FEWEST_REAL:
             return None
-        return loader.data
+        return training.validation_data
 
     def _read_scores(self) -> list[dict[str, float]]:
         """Return the stored scores, without those of steps that a resumed run will take again."""

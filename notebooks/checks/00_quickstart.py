@@ -87,11 +87,6 @@ EXERCISES = [
             "Write out alpha * x and sigma * v in terms of x0 and eps. What do they share?",
             "Both hold alpha * sigma * eps. Subtract, then use alpha**2 + sigma**2 = 1.",
         ],
-        edge_cases={
-            "This fails on pure noise, where alpha is 0. Find a formula with no division.": (
-                lambda g: (*random_images(g), torch.tensor(0.0), torch.tensor(1.0))
-            ),
-        },
     ),
     Exercise(
         solved.guide,

@@ -14,8 +14,8 @@ from gentools.course.inputs import (
     alpha_sigma,
     differ,
     in_turn,
+    perturbed,
     random_images,
-    shaken,
     small_network,
     stratified,
 )
@@ -124,7 +124,7 @@ def result_of_training(
 
 
 def make_block(answer: Answer, x: Tensor) -> Any:
-    return shaken(answer(x.shape[1])).to(x.device)
+    return perturbed(answer(x.shape[1])).to(x.device)
 
 
 def block_output_shape(answer: Answer, x: Tensor, condition: Tensor) -> Tensor:
@@ -168,18 +168,18 @@ def unet_output_shape(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> Te
 
 
 def depends_on_the_time(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
-    network = shaken(answer())
+    network = perturbed(answer())
     return differ(network(x, t, label), network(x, t.roll(1), label))
 
 
 def depends_on_the_label(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
-    network = shaken(answer())
+    network = perturbed(answer())
     return differ(network(x, t, label), network(x, t, label.roll(1)))
 
 
 def has_a_skip_connection(answer: Answer, x: Tensor, t: Tensor, label: Tensor) -> bool:
     """With every feature map of 7 x 7 or less set to zero, the output must still depend on x."""
-    network = shaken(answer())
+    network = perturbed(answer())
     small_layers = []
 
     def zero_if_small(layer: nn.Module, inputs: Any, output: Any) -> Any:
@@ -202,14 +202,14 @@ def grows_with_width(answer: Answer, *_: Tensor) -> bool:
 
 def can_output_black(answer: Answer, *inputs: Tensor) -> bool:
     """With large enough weights, some of the output must be well below zero."""
-    network = shaken(answer()).requires_grad_(False)
+    network = perturbed(answer()).requires_grad_(False)
     for weights in network.parameters():
         weights.mul_(4)
     return bool(network(*inputs).min() < -0.5)
 
 
 def unet_uses_every_layer(answer: Answer, *inputs: Tensor) -> bool:
-    network = shaken(answer())
+    network = perturbed(answer())
     return all_learn(network, network(*inputs))
 
 

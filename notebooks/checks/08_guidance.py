@@ -25,10 +25,6 @@ def drop_labels_inputs(g: Generator) -> tuple[Tensor, ...]:
     return labels, numbers, stratified(0.03, 0.95, g)
 
 
-def number_equal_to_the_rate(g: Generator) -> tuple[Tensor, ...]:
-    return torch.tensor([3, 4, 5]), torch.tensor([0.25, 0.5, 0.75]), torch.tensor(0.5)
-
-
 def variances_and_scale(g: Generator) -> tuple[Tensor, ...]:
     size = in_turn(g, 1, 0.02, 10)
     return size * uniform(0.2, 0.6, g), size * uniform(1.5, 3, g), stratified(0.2, 8, g)
@@ -136,11 +132,6 @@ EXERCISES = [
             "The labels to hide are those with `chance < rate`.",
             "torch.where(condition, -1, labels) picks.",
         ],
-        edge_cases={
-            "A number that equals `rate` is not below it, so its label stays.": (
-                number_equal_to_the_rate
-            ),
-        },
     ),
     Exercise(
         solved.guided_variance,

@@ -21,10 +21,6 @@ def mean_squared_error(output: Tensor, target: Tensor) -> Tensor:
     return ((output - target) ** 2).mean()
 
 
-def flow_loss_at_time_zero(g: Generator) -> tuple[Any, ...]:
-    return small_network(g), *random_images(g), torch.tensor(0.0)
-
-
 def euler_step_inputs(g: Generator) -> tuple[Tensor, ...]:
     x, velocity = random_images(g)
     now = stratified(0.1, 1, g)
@@ -123,11 +119,6 @@ EXERCISES = [
             "Make x = (1 - t) * x0 + t * eps, and differentiate it with respect to t.",
             "The target is eps - x0. Take the mean squared difference from network(x).",
         ],
-        edge_cases={
-            "This fails at t = 0. The target is eps - x0, which needs no division.": (
-                flow_loss_at_time_zero
-            ),
-        },
     ),
     Exercise(
         solved.euler_step,

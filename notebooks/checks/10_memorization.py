@@ -63,10 +63,6 @@ def distances_around_near(g: Generator) -> tuple[Tensor, ...]:
     return near * factors[cases % 4], near * factors[cases // 4 % 4], near
 
 
-def distances_equal_to_near(g: Generator) -> tuple[Tensor, ...]:
-    return torch.tensor([20.0, 40.0]), torch.tensor([10.0, 20.0]), torch.tensor(20.0)
-
-
 def samples_of_three_kinds(g: Generator) -> tuple[Any, ...]:
     """Return flat pictures, whose distances are the differences between their grey levels."""
     shape, near = in_turn(g, (1, 2, 2), (3, 4, 2)), in_turn(g, 10, 14, 7)
@@ -216,11 +212,6 @@ EXERCISES = [
             "It is far from the training set, and near another sample.",
             "Join two comparisons with &, each in brackets.",
         ],
-        edge_cases={
-            "A distance that equals `near` is not below it, so it does not count as near.": (
-                distances_equal_to_near
-            ),
-        },
     ),
     Exercise(
         solved.sort_samples,

@@ -13,8 +13,8 @@ from gentools.course.inputs import (
     all_learn,
     differ,
     in_turn,
+    perturbed,
     random_images,
-    shaken,
     stratified,
     uniform,
 )
@@ -33,7 +33,7 @@ def mean_and_log_variance(g: Generator) -> tuple[Tensor, Tensor]:
 
 def encode_and_decode(answer: Answer, x: Tensor) -> tuple[Any, list[Tensor]]:
     """Return a new VAE, and its mean, log-variance and reconstruction of x."""
-    vae = shaken(answer()).to(x.device)
+    vae = perturbed(answer()).to(x.device)
     mean, log_variance = vae.encode(x)
     return vae, [mean, log_variance, vae.decode(mean)]
 

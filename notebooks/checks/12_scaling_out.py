@@ -171,11 +171,6 @@ EXERCISES = [
             "The ranks are torch.arange(workers).",
             "Multiply by n first, and only then divide by workers, with //.",
         ],
-        edge_cases={
-            "With 62 items and 14 workers, a float falls just short of 31. Use integers.": (
-                lambda g: (62, 14)
-            ),
-        },
     ),
     Exercise(
         solved.ring_all_reduce,

@@ -9,7 +9,7 @@ from torch.autograd.functional import jacobian
 from torch.nn.functional import pad
 
 from gentools.course.exercise import Answer, Exercise, Part
-from gentools.course.inputs import all_learn, differ, in_turn, shaken, uniform
+from gentools.course.inputs import all_learn, differ, in_turn, perturbed, uniform
 from gentools.course.mutations import mutations
 from gentools.course.solutions import solutions_for
 
@@ -27,7 +27,7 @@ def random_sequences(g: Generator, number: int = 1) -> list[Tensor]:
 def make_block(answer: Answer, x: Tensor) -> Any:
     """Return the answer's block, of width 32 and one layer, with no weight left at zero."""
     _, length, size = x.shape
-    return shaken(answer(length, size, 32, 1)).to(x.device).eval()
+    return perturbed(answer(length, size, 32, 1)).to(x.device).eval()
 
 
 def initial_outputs(answer: Answer, x: Tensor, label: Tensor) -> Any:

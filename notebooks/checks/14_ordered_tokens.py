@@ -9,7 +9,7 @@ from torch.nn.functional import avg_pool2d, pad
 
 from gentools.course.comparisons import SameDistribution
 from gentools.course.exercise import Answer, Exercise, Part
-from gentools.course.inputs import all_learn, differ, in_turn, random_int, shaken, uniform
+from gentools.course.inputs import all_learn, differ, in_turn, perturbed, random_int, uniform
 from gentools.course.mutations import mutations
 from gentools.course.solutions import solutions_for
 from gentools.models import Transformer
@@ -60,7 +60,7 @@ def on_one_call(test: Callable[[EncoderCall], object]) -> Answer:
     """Return an observer that gives `test` a record of one call of an encoder of 5 tokens."""
 
     def observe(answer: Answer, x: Tensor) -> object:
-        encoder = shaken(answer(5, 3)).to(x.device).eval()
+        encoder = perturbed(answer(5, 3)).to(x.device).eval()
         calls = []
         for layer in encoder.modules():
             if isinstance(layer, Transformer):

@@ -9,7 +9,7 @@ from torch.nn.functional import avg_pool2d, unfold
 from torch.optim import SGD
 
 from gentools.course.exercise import Answer, Exercise, Part
-from gentools.course.inputs import all_learn, differ, in_turn, shaken
+from gentools.course.inputs import all_learn, differ, in_turn, perturbed
 from gentools.course.mutations import mutations
 from gentools.course.solutions import solutions_for
 from gentools.models import Transformer
@@ -119,7 +119,7 @@ def perturbed_part(name: str, test: Callable[..., object], layers: int | None = 
 
     def observe(answer: Answer, *inputs: Tensor) -> object:
         module = answer(WIDTH) if layers is None else answer(WIDTH, layers)
-        return test(shaken(module), *inputs)
+        return test(perturbed(module), *inputs)
 
     return Part(name, observe)
 

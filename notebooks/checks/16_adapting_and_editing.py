@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from gentools.course.exercise import Answer, Exercise, Part
-from gentools.course.inputs import differ, in_turn, random_images, shaken, uniform
+from gentools.course.inputs import differ, in_turn, perturbed, random_images, uniform
 from gentools.course.mutations import mutations
 from gentools.course.solutions import solutions_for
 
@@ -50,7 +50,7 @@ def trainable(module: nn.Module) -> list[Tensor]:
 
 
 def adds_the_scaled_update(answer: Answer, layer: nn.Linear, rank: int, x: Tensor) -> bool:
-    adapted = shaken(answer(layer, rank))
+    adapted = perturbed(answer(layer, rank))
     adapted.scale = 30.0
     update = x @ (adapted.b @ adapted.a).T
     return not differ(adapted(x), layer(x) + 30 * update)
@@ -82,7 +82,7 @@ def count_of_trainable_numbers(answer: Answer, network: nn.Module, rank: int, _:
 def leaves_the_original(answer: Answer, network: nn.Module, *arguments: Any) -> bool:
     """Change the weights of what the answer makes. The original network must not change."""
     before = deepcopy(network)
-    shaken(answer(network, *arguments))
+    perturbed(answer(network, *arguments))
     if repr(before) != repr(network) or len(trainable(before)) != len(trainable(network)):
         return False
     pairs = zip(trainable(before), trainable(network), strict=True)
@@ -122,7 +122,7 @@ def follows_the_equation(
     answer: Answer, network: ToyNetwork, x: Tensor, time: Tensor, label: Tensor, sketch: Tensor
 ) -> bool:
     """Find the answer's four layers by their types, and join them as the handout says."""
-    branch = shaken(answer(network))
+    branch = perturbed(answer(network))
     copies = [layer for layer in branch.modules() if isinstance(layer, ToyNetwork)]
     copies.sort(key=lambda copy: len(trainable(copy)))
     by_kernel = {

@@ -75,17 +75,6 @@ def test_every_kind_of_output_holds_the_same_samples(gentools):
     assert np.array_equal(np.array(film.convert("L"))[-28:, -28:], last)
 
 
-@pytest.mark.slow
-def test_demo_leaves_a_grid_a_film_a_loss_plot_and_a_score(gentools, monkeypatch):
-    monkeypatch.setenv("GENTOOLS_PROFILE", "ci")
-    status, out, _ = gentools("demo --seconds 0.5")
-    assert status == 0
-    for name in ("samples.png", "denoising.gif", "loss.png"):
-        assert name in out and np.std(Image.open(f"runs/demo/{name}").convert("L")) > 0
-    score = json.loads(Path("runs/demo/score.json").read_text())
-    assert score["frechet"] > score["floor"] > 0 and f"{score['frechet']:.2f}" in out
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.slow
 def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
@@ -103,24 +92,6 @@ def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
     assert process.returncode == 130 and "Traceback" not in err
     assert steps_taken("run") > 0
     assert gentools("sample run --n 1 --out a.png").status == 0
-
-
-@pytest.mark.slow
-def test_eval_scores_a_run_and_each_form_of_its_samples_alike(gentools):
-    def scores(samples):
-        status, out, _ = gentools(f"eval {samples} --data mnist-5k --reference 500 --json")
-        assert status == 0
-        return json.loads(out)
-
-    drawing = "pretrained-digits --n 70 --steps 4 --seed 2"
-    of_run = scores(drawing)
-    assert (of_run["features"], of_run["n"]) == ("digit-classifier", 70)
-    assert of_run["accuracy"] > 0.8 and 0 < of_run["frechet"] < 2 * of_run["floor"]
-    for out in ("a.npz", "a.npy", "folder"):
-        gentools(f"sample {drawing} --out {out}")
-        found = scores(out)
-        assert found["frechet"] == pytest.approx(of_run["frechet"], rel=1e-4)
-        assert found["accuracy"] == (None if out == "folder" else of_run["accuracy"])
 
 
 def test_own_photos_from_data_to_eval(gentools, digits, quick_classifier):

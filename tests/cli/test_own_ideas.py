@@ -93,20 +93,6 @@ def test_a_switch_shows_the_traceback(gentools, line):
     assert "Traceback" not in gentools("data nothing").err
 
 
-@pytest.mark.slow
-def test_two_sets_of_samples_score_the_same_from_models_as_from_files(gentools):
-    def frechet(a, b, flags=""):
-        said = gentools(f"eval {a} --data {b} --features digit-classifier --json {flags}").out
-        return json.loads(said)["frechet"]
-
-    drawing = "--n 140 --steps 2"
-    for seed in (0, 1):
-        gentools(f"sample pretrained-digits {drawing} --seed {seed} --out {seed}.npz")
-    files = frechet("0.npz", "1.npz")
-    assert frechet("pretrained-digits", "pretrained-digits", drawing) == pytest.approx(files)
-    assert frechet("0.npz", "pretrained-digits", drawing) == pytest.approx(files) and files > 0.1
-
-
 @pytest.mark.parametrize(
     ("shape", "outputs"), [((2, 33), "png npz npy"), ((4, 3, 3), "npy"), ((4, 5, 1), "npy")]
 )

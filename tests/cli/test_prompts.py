@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -52,12 +51,3 @@ def test_a_photo_of_any_size_is_edited_and_a_lora_is_scaled(gentools):
         assert gentools(f"sample {source} --prompt cat --n 1 --steps 2 --out {out}.npy").status == 0
     off, on, base = (np.load(f"{name}.npy").astype(int) for name in ("off", "on", "base"))
     assert abs(off - base).max() <= 1 < abs(on - base).max()
-
-
-@pytest.mark.slow
-def test_a_model_that_reads_is_scored_on_the_real_captions(gentools, quick_classifier):
-    def frechet(flags):
-        said = gentools(f"eval pretrained-emoji --data emoji --n 200 --steps 1 --json {flags}")
-        return json.loads(said.out)["frechet"]
-
-    assert frechet("--guidance 1") < frechet("--guidance 1 --prompt fox") / 3

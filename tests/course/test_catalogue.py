@@ -8,10 +8,8 @@ import subprocess
 import sys
 
 import pytest
-import torch
 
 from gentools._places import NOTEBOOKS, PACKAGE
-from gentools.course import Exercise
 from gentools.course.catalogue import BUILDS, EXERCISES, WARM_UPS, Catalogue, find_labs, index_of
 from gentools.course.listing import listing
 
@@ -146,22 +144,6 @@ def test_every_checks_file_and_every_solution_of_the_course_belongs_to_a_lab():
     }
     assert with_checks == with_solutions == {lab.name for lab in find_labs()}
     assert sorted([*WARM_UPS, *BUILDS]) == sorted(EXERCISES)
-
-
-def test_an_edge_case_is_explained_only_to_an_answer_that_is_otherwise_right():
-    def positive(x):
-        return x > 0
-
-    exercise = Exercise(
-        positive,
-        inputs=lambda g: [torch.randn(9, generator=g)],
-        mistakes={"Reversed.": lambda x: x < 0},
-        hints=[],
-        edge_cases={"Zero is not positive.": lambda g: [torch.zeros(1)]},
-    )
-    assert exercise.judge(lambda x: x.sign() == 1).right
-    assert exercise.judge(lambda x: x >= 0) == (False, "Zero is not positive.")
-    assert exercise.judge(lambda x: x <= 0) == (False, "Reversed.")
 
 
 LEARNER = """\

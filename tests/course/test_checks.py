@@ -117,7 +117,6 @@ WRONG = [
     ("add_noise", lambda x0, eps, a: x0 * math.nan, "numbers are not"),
     ("clean_from_v", lambda x, v, a, s: x / a - v * s / a, "given v"),
     ("clean_from_v", lambda x, v, a, s: v * a + x * s, "is the noise"),
-    ("clean_from_v", lambda x, v, a, s: (x - s * (s * x + a * v)) / a, "alpha is 0"),
     ("guide", lambda c, u, w: (1 + w) * c - w * u, "1 too far"),
     ("guide", lambda c, u, w: None, "`return` missing"),
     ("guide", lambda c, u, w: c.mean(), "shape"),

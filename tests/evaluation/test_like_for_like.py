@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from gentools.data import Dataset, load_data, subset, to_uint8
+from gentools.data.classes import labels_by_name
 from gentools.evaluation import digit_features, frechet_distance, score, score_model
-from gentools.evaluation.classes import labels_by_name, proportional_rows, scale_counts
+from gentools.evaluation.classes import proportional_rows, scale_counts
 from gentools.evaluation.floors import comparison_rows, frechet_floor
 from gentools.evaluation.samples import sample_like
 from gentools.training import Training, load_model

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from gentools.course.inputs import shaken
+from gentools.course.inputs import perturbed
 from gentools.data import Dataset
 from gentools.diffusion.generation import SeededNoise
 from gentools.models import make_network
@@ -18,7 +18,7 @@ SHAPE = 3, 9, 10
 
 @pytest.fixture
 def tokenizer():
-    return shaken(OrderedTokens(make_network("tokens-small", SHAPE, 4)))
+    return perturbed(OrderedTokens(make_network("tokens-small", SHAPE, 4)))
 
 
 def same_noise(n):

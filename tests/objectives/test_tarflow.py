@@ -8,7 +8,7 @@ from torch.autograd.functional import jacobian
 from torch.distributions import MultivariateNormal, Normal
 from torch.testing import assert_close
 
-from gentools.course.inputs import shaken
+from gentools.course.inputs import perturbed
 from gentools.data import Dataset
 from gentools.models.flow import FlowNetwork
 from gentools.objectives.tarflow import TarFlow
@@ -23,7 +23,7 @@ FEW = settings(max_examples=12)
 def flow_for(shape, blocks=2, **options):
     torch.manual_seed(0)
     network = FlowNetwork(shape, 3, across=3, blocks=blocks, width=32, layers=2)
-    return shaken(TarFlow(network, **options)).double()
+    return perturbed(TarFlow(network, **options)).double()
 
 
 def items(shape, n=3):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from gentools.course.inputs import shaken
+from gentools.course.inputs import perturbed
 from gentools.models import Transformer
 from gentools.models.patches import Patches
 from gentools.models.transformer import NextToken, causal_mask
@@ -15,7 +15,7 @@ from gentools.models.transformer import NextToken, causal_mask
 
 @pytest.mark.parametrize("mask", [None, causal_mask(5), causal_mask(5, prefix=3)])
 def test_a_layer_is_torchs(mask):
-    (ours,) = shaken(Transformer(64, 1)).layers
+    (ours,) = perturbed(Transformer(64, 1)).layers
     theirs = nn.TransformerEncoderLayer(64, 2, 128, 0, nn.SiLU(), batch_first=True, norm_first=True)
     theirs.norm1, (theirs.norm2, theirs.linear1, _, theirs.linear2) = ours.norm, ours.mlp
     theirs.self_attn.in_proj_weight, theirs.self_attn.in_proj_bias = ours.attention.qkv.parameters()
@@ -26,7 +26,7 @@ def test_a_layer_is_torchs(mask):
 
 @pytest.mark.parametrize("label", [None, torch.tensor([2, -1])])
 def test_steps_through_the_cache_give_what_one_pass_does(label):
-    network, tokens = shaken(NextToken(6, 3, 4, 3, width=64, layers=2)), torch.randn(2, 6, 3)
+    network, tokens = perturbed(NextToken(6, 3, 4, 3, width=64, layers=2)), torch.randn(2, 6, 3)
     cache = {}
     steps = [network.step(tokens[:, : max(i, 1)], i, label, cache) for i in range(6)]
     assert_close(torch.stack(steps, dim=1), network(tokens, label))

@@ -7,12 +7,12 @@ import torch
 from torch.testing import assert_close
 
 from gentools.data import Dataset
+from gentools.data.classes import match_classes
 from gentools.diffusion import make_schedule
 from gentools.models import make_network
 from gentools.models.presets import PRESETS
 from gentools.training import Training, load_model
 from gentools.training.setup.base import CLASS_TABLE
-from gentools.training.setup.classes import match_classes
 
 QUICK = {"steps": 3, "batch_size": 4, "device": "cpu"}
 FROZEN = [{"lora": 2}, {"objective": "distil"}]

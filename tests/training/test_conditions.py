@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from gentools.data import Dataset, split_data
+from gentools.data import Dataset, load_data, split_data
 from gentools.data.transforms import flip_together
 from gentools.diffusion.conditions import drop_at_random, dropped
 from gentools.training import Training, load_model
@@ -174,3 +174,7 @@ def test_a_network_of_your_own_gets_the_mask_or_is_told_that_it_needs_it():
     seen.clear()
     model.sample(1, conditions={"switch": False}, guidance=2, steps=1)
     assert seen == [([False], [True]), ([False], [False])]
+
+
+def test_a_mask_is_resized_with_its_picture(masked):
+    assert load_data(masked, size=4).conditions["mask"].shape == (10, 1, 4, 4)

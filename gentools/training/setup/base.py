@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from gentools._hub import is_hub_name
 from gentools._options import OWN
 from gentools._places import ASSETS
+from gentools.data.classes import match_classes
 from gentools.interop.pipelines import INDEX, Pipeline, load_pipeline
 from gentools.models.lora import merged
 from gentools.models.presets import PRESETS
@@ -20,7 +21,6 @@ from gentools.objectives.sampling import Sampling
 from gentools.runs.folder import Run
 from gentools.runs.weights import load_tensors, read_tensors
 from gentools.training.settings import Settings
-from gentools.training.setup.classes import match_classes
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.parts import betas_of
 

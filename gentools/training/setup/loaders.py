@@ -8,13 +8,13 @@ from torch import Tensor
 from gentools._arguments import wanted_by
 from gentools._options import OWN
 from gentools.data import Dataset
+from gentools.data.classes import first_unmatched, match_classes, relabelled
 from gentools.data.lines import spelled_like
 from gentools.data.subsets import shuffled_rows
 from gentools.diffusion.conditions import mask_name
 from gentools.objectives import Objective
 from gentools.training.loader import Loader
 from gentools.training.setup.building import takes_all_conditions
-from gentools.training.setup.classes import first_unmatched, match_classes, relabelled
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.gpu import on_gpu_if_small
 

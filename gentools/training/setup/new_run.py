@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from gentools._options import OWN
 from gentools.data import Dataset
+from gentools.data.classes import first_unmatched, match_classes, names_by_class
 from gentools.data.dataset import as_condition
 from gentools.models.presets import PRESETS
 from gentools.objectives.objective import Request
@@ -17,7 +18,6 @@ from gentools.objectives.table import OBJECTIVES
 from gentools.training.scaling import Scale
 from gentools.training.settings import Settings
 from gentools.training.setup.base import Base
-from gentools.training.setup.classes import first_unmatched, match_classes, names_by_class
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.defaults import settings_for_new_run
 from gentools.training.setup.parts import Parts, betas_of, objective_class, options_of

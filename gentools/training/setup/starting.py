@@ -46,6 +46,7 @@ class Setup:
     state: TrainState
     history: list[Step]
     data: Dataset
+    validation_data: Dataset | None
     loader: Loader
     validation_loader: Loader | None
     model: Model
@@ -144,6 +145,7 @@ def set_up(
         state=state,
         history=history,
         data=data,
+        validation_data=validation_loader.data if validation_loader and held_out else None,
         loader=loader,
         validation_loader=validation_loader,
         model=make_model(config, state.averaged),

@@ -10,6 +10,8 @@ from torch import nn
 # For each mutant that may pass, some text that only it has.
 HARMLESS_MUTANTS = {"flow_loss": ["(eps - x0 - network(x))"]}
 
+MISJUDGED = {"flow_loss__wrong_velocity_from_x": "it is wrong only at t = 0"}
+
 
 def flow_loss(network, x0, eps, t):
     x = (1 - t) * x0 + t * eps

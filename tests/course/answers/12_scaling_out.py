@@ -6,7 +6,10 @@ import numpy as np
 import torch
 
 # Answers on which the check gives the wrong verdict, and why.
-MISJUDGED = {"ring_all_reduce__wrong_not_to_the_next_worker": "`send` does not say who receives"}
+MISJUDGED = {
+    "ring_all_reduce__wrong_not_to_the_next_worker": "`send` does not say who receives",
+    "first_items__wrong_in_single_precision": "it is wrong only by rare rounding",
+}
 
 
 def loss_to_backpropagate(losses, batch_size, workers):

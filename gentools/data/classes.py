@@ -6,7 +6,7 @@ from typing import Protocol
 
 import torch
 
-from gentools.data import Dataset
+from gentools.data.dataset import Dataset
 from gentools.data.labels import class_key
 
 
