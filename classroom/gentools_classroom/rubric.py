@@ -13,9 +13,9 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from gentools._arguments import choose
+from gentools._options import first_problem
 from gentools.course import Exercise
 from gentools.course.catalogue import EXERCISES
-from gentools.training.settings import first_problem
 from gentools_classroom.questions import is_question
 
 FORMAT = 2

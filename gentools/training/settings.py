@@ -12,7 +12,6 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from gentools._options import OWN, Declared, Option, Requirement, declared_by
-from gentools._options import first_problem as first_problem
 from gentools.models.presets import PRESETS
 from gentools.objectives.objective import Recipe
 from gentools.objectives.table import OBJECTIVES
