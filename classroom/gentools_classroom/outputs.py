@@ -35,6 +35,7 @@ class AssignmentPaths:
         self.nbgrader = folder / "nbgrader"
         self.earlier = folder / "earlier"
         self.manifest = folder / ".manifest.json"
+        self.gitignore = folder / ".gitignore"
 
         self.always_written = [self.rubric, self.student, self.solutions]
         self.all = [*self.always_written, self.gradescope, self.nbgrader, self.earlier]

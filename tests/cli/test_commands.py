@@ -94,6 +94,7 @@ def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
     assert gentools("sample run --n 1 --out a.png").status == 0
 
 
+@pytest.mark.slow
 def test_own_photos_from_data_to_eval(gentools, digits, quick_classifier):
     for i, name in enumerate(["zero", "één"] * 8):
         Path("photos", name).mkdir(parents=True, exist_ok=True)

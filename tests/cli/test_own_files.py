@@ -82,7 +82,7 @@ def test_an_out_that_cannot_be_written_is_found_before_the_work(
     gentools, tiny_npz, monkeypatch, line
 ):
     monkeypatch.delattr(data_command, "load_data")
-    monkeypatch.delattr(sample_command, "drawing")
+    monkeypatch.delattr(sample_command, "sample_with_bar")
     assert gentools(line).err.startswith("gentools: cannot write tiny.npz")
 
 

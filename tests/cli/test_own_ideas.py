@@ -44,6 +44,7 @@ def test_flags_reach_the_run_and_can_turn_a_recipes_cap_off(gentools, tiny_npz):
     assert [*map(stored, ("lr", "v_cap", "ema", "conditional"))] == [0.001, None, "fixed", False]
 
 
+@pytest.mark.slow
 def test_an_objective_and_an_optimiser_in_a_file_train_resume_sample_and_plot(
     gentools, monkeypatch
 ):
@@ -63,6 +64,7 @@ def test_an_objective_and_an_optimiser_in_a_file_train_resume_sample_and_plot(
 
 
 @pytest.mark.parametrize("held_out", ["3", "test", "set/test"])
+@pytest.mark.slow
 def test_validation_is_a_number_a_split_or_a_source(gentools, held_out):
     for split in ("train", "test"):
         gentools(f"sample pretrained-digits --n 5 --steps 1 --out set/{split}")

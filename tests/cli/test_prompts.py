@@ -10,6 +10,7 @@ CAPTIONS = ["a red cat", "A dog, blue."] * 5
 
 
 @pytest.mark.parametrize("layout", ["beside", "metadata"])
+@pytest.mark.slow
 def test_captioned_pictures_train_and_prompts_cycle(gentools, tiny, layout):
     Path("photos").mkdir()
     save_images([f"photos/{i}.png" for i in range(10)], tiny.items)
@@ -34,6 +35,7 @@ def test_captioned_pictures_train_and_prompts_cycle(gentools, tiny, layout):
     assert refused.status == 1 and "'zebra'" in refused.err and not Path("b.png").exists()
 
 
+@pytest.mark.slow
 def test_a_photo_of_any_size_is_edited_and_a_lora_is_scaled(gentools):
     Path("mine").mkdir()
     Image.new("RGB", (90, 50), (255, 0, 0)).save("mine/red.png")

@@ -71,6 +71,7 @@ def test_a_model_that_reads_captions_is_distilled():
 
 
 @pytest.mark.parametrize("objective", ["distil", "masked"])
+@pytest.mark.slow
 def test_a_resumed_run_is_an_unbroken_one_and_batches_do_not_matter(
     tiny, tiny_teacher, tmp_path, objective
 ):
@@ -108,6 +109,7 @@ def test_a_resumed_run_is_an_unbroken_one_and_batches_do_not_matter(
         ("eval run --data words.txt --features dinov2", "--features is for scoring pictures"),
     ],
 )
+@pytest.mark.slow
 def test_what_does_not_fit_is_refused_and_writes_nothing(
     gentools, words, tmp_path, snapshot, line, said
 ):

@@ -39,6 +39,7 @@ def given(path):
     return [cell for cell in handout.cells if "raise NotImplementedError" not in cell.source]
 
 
+@pytest.mark.slow
 def test_it_has_enough_to_write_and_one_long_build(path):
     lines = {name: len(written(source)) for name, source in answers(path).items()}
     own = sum(count for name, count in lines.items() if not name.startswith("mended_"))

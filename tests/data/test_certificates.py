@@ -14,6 +14,7 @@ from gentools.data import published
 
 @pytest.mark.posix
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl on the PATH")
+@pytest.mark.slow
 def test_the_lesson_says_why_it_stands_in_and_what_to_do(root, tmp_path, monkeypatch, capsys):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out cert"
     subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)

@@ -29,6 +29,7 @@ def test_a_file_as_it_is_really_saved_is_the_clean_one(tmp_path, how):
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1), min_size=2))
+@pytest.mark.slow
 def test_any_lines_are_one_hot_and_come_back_from_any_part(texts):
     data = from_lines(texts)
     x, _ = data[:]

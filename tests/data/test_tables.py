@@ -92,6 +92,7 @@ def write(path, **columns):
     parquet.write_table(pa.table(columns, metadata=about), path, row_group_size=1)
 
 
+@pytest.mark.slow
 def test_a_hub_repository_has_shards_splits_and_named_classes(tmp_path):
     write(tmp_path / "data/train-00000-of-00002.parquet", img=cells(10, 20), label=[2, 0])
     write(tmp_path / "data/train-00001-of-00002.parquet", img=cells(30), label=[0])

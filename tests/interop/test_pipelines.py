@@ -99,6 +99,7 @@ def test_what_cannot_be_exported_is_told_what_to_do(tiny, tmp_path, settings, me
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_an_export_never_overwrites(run, exported, snapshot):
     before = snapshot(exported)
     with pytest.raises(ValueError, match="not empty"):

@@ -30,10 +30,10 @@ def test_a_reader_that_soon_lets_go_does_not_stop_a_writer(tmp_path):
 
 
 def test_an_old_checkpoint_that_is_open_does_not_stop_a_save_and_goes_later(tmp_path):
-    save_checkpoint(tmp_path, 1, {"n": 1}, keep=0)
+    save_checkpoint(tmp_path, 1, {"n": 1}, also_keep=0)
     with next(tmp_path.iterdir()).open("rb"):
-        save_checkpoint(tmp_path, 2, {"n": 2}, keep=0)
-    save_checkpoint(tmp_path, 3, {"n": 3}, keep=2)
+        save_checkpoint(tmp_path, 2, {"n": 2}, also_keep=0)
+    save_checkpoint(tmp_path, 3, {"n": 3}, also_keep=2)
     assert sorted(int(path.name[5:13]) for path in tmp_path.iterdir()) == [2, 3]
 
 

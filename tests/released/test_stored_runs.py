@@ -87,6 +87,7 @@ RUNS = {
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.slow
 def test_a_run_of_each_objective_samples_and_resumes_as_it_did(name, tmp_path):
     data, options, parts = RUNS[name]
     run = shutil.copytree(STORED / name / "run", tmp_path / "run")

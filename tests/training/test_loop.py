@@ -30,6 +30,7 @@ def test_every_schedule_learns_to_put_points_in_their_own_blob(schedule):
     assert points.abs().max() > 1.3  # points are not clipped
 
 
+@pytest.mark.slow
 def test_two_items_train_in_batches_of_128(tiny):
     training = trained(Dataset(tiny.items[:2]), steps=30, batch_size=128)
     assert training.history[-1].images == 30 * 128

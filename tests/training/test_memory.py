@@ -65,6 +65,7 @@ def test_by_default_a_pass_leaves_room_on_any_card(gib, side, steps, batch_size)
 
 
 @pytest.mark.parametrize("model", COSTS)
+@pytest.mark.slow
 def test_the_costs_are_what_autograd_keeps_and_torch_counts(model):
     def keep(tensor):
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()

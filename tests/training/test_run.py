@@ -72,6 +72,7 @@ for step in Training(load_data(sys.argv[1]), sys.argv[2], **{SETTINGS}):
     assert_same_run(run, unbroken)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_does_not_grow_with_the_history(run):
     sizes = []
     for steps in (3, 200):

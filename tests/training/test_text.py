@@ -144,6 +144,7 @@ def test_a_network_that_cannot_read_trains_without_them_and_says_so(tiny, settin
 
 @pytest.mark.parametrize("how", [{}, {"lora": 2}])
 @pytest.mark.parametrize("captions", [["my zebra cat on a red red bone"] * 10, None])
+@pytest.mark.slow
 def test_fine_tuning_keeps_the_old_words_and_adds_new_ones(tiny, reader, tmp_path, how, captions):
     data = captioned(tiny, captions) if captions else Dataset(tiny.items)
     training = Training(data, tmp_path, init=reader, **how, **QUICK)

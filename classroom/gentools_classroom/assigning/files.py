@@ -1,6 +1,7 @@
 """Makes the rubric, the notebooks and the index of an assignment from solved notebooks."""
 
 import json
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -123,6 +124,19 @@ def index_page(rubric: Rubric, paths: AssignmentPaths, source: str | None) -> by
         items = ", ".join(f"`{name}` {worth:g}" for name, worth in points.items() if worth)
         rows.append(f"| {links} | {items} |\n")
     return (INDEX_HEADING + "".join(rows)).encode()
+
+
+def gitignore_text(rubric: Rubric, paths: AssignmentPaths) -> bytes:
+    """Return a `.gitignore` that keeps all but the handouts out of git. Earlier lines are kept."""
+    private = [path.name for path in (*paths.all, paths.manifest) if path != paths.student]
+    if rubric.exercises is not None:
+        private.append(Path(rubric.exercises).name)
+    lines = paths.gitignore.read_bytes().splitlines() if paths.gitignore.is_file() else []
+    for name in private:
+        pattern = b"/" + re.sub(r"([*?[\\])", r"\\\1", name).encode()
+        if pattern not in lines:
+            lines.append(pattern)
+    return b"\n".join(lines) + b"\n"
 
 
 def require_unchanged(files: Mapping[Path, bytes]) -> None:

@@ -10,6 +10,7 @@ from gentools.cli.outputs import require_writable
 from gentools.cli.parser import user_path
 from gentools_classroom.assigning.colab import install_source
 from gentools_classroom.assigning.files import (
+    gitignore_text,
     index_page,
     notebook_files,
     require_full_marks,
@@ -68,6 +69,7 @@ def run(
         derived_files.update(_bundles(labs, rubric, paths))
 
     kept_in = Manifest(paths).write(derived_files)
+    atomic_write(paths.gitignore, gitignore_text(rubric, paths))
     for path, content in fixed_files.items():
         atomic_write(path, content)
     atomic_write(paths.rubric, stored_rubric.text().encode())

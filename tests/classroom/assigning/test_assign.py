@@ -265,3 +265,17 @@ def test_nbgrader_really_releases_and_marks_it(quickstart, tmp_path, monkeypatch
     assert not any("their variances add" in cell.source for cell in released.cells)
     marked = nbformat.read(root / "autograded/a" / lab / f"{lab}.ipynb", 4)
     assert not any(cell.get("outputs") for cell in marked.cells if "Training(" in cell.source)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.slow
+def test_git_takes_the_handouts_and_nothing_private(tmp_path, no_bundles):
+    (tmp_path / ".gitignore").write_text("notes.txt")
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    for _ in range(2):
+        assert main(["assign", "00", "--nbgrader", "--out", str(tmp_path)]) == 0
+    listing = ["git", "ls-files", "--others", "--exclude-standard"]
+    added = subprocess.check_output(listing, cwd=tmp_path, text=True).split()
+    assert added == [".gitignore", "student/00_quickstart.ipynb", "student/README.md"]
+    lines = (tmp_path / ".gitignore").read_text().splitlines()
+    assert lines[0] == "notes.txt" and len(lines) == len(set(lines))
