@@ -177,6 +177,8 @@ def _score_model(request: Request) -> Score:
             role = "training set"
     elif config and role is None and not request.second_model:
         notes.append(f"The model's training set, {config.data}, may include these real pictures.")
+    if config and config.settings.init and role == "held-out split":
+        notes.append(f"The base, {config.settings.init}, may have been trained on these pictures.")
 
     result = score_model(model, real, n, sampling=sampling, **request.scoring)
     return replace(

@@ -14,7 +14,7 @@ from gentools._arguments import require_count
 from gentools.cli.outputs import protect_inputs, require_writable
 from gentools.cli.parser import RUN_HELP, user_path
 from gentools.cli.processes import process_group
-from gentools.cli.run_data import places_of_its_data
+from gentools.cli.run_data import inputs_of_run
 from gentools.cli.sampling_flags import add_sampling_flags, input_paths, model_and_options
 from gentools.data import save_npz, to_uint8
 from gentools.data.dataset import MOST_IN_MEMORY
@@ -24,7 +24,6 @@ from gentools.parallel import Team
 from gentools.runs.folder import Run
 from gentools.training import Model
 from gentools.training.setup.base import is_pipeline, locate
-from gentools.training.setup.config import RunConfig
 from gentools.viz import save_animation, save_images
 from gentools.viz.samples import columns_for, save_samples
 
@@ -83,9 +82,7 @@ def _check_output(out: Path, n: int, model: Model, source: str, inputs: list[Pat
     form = FOLDER if out.is_dir() or not out.suffix else out.suffix.lower()
     require_writable(out, folder=form == FOLDER)
     if not is_pipeline(source):
-        its_run = Run(locate(source))
-        its_data = places_of_its_data(RunConfig.read(its_run), its_run.folder, near=out)
-        inputs = [*inputs, its_run.log, *its_data]
+        inputs = inputs + inputs_of_run(Run(locate(source)), out)
     protect_inputs(out, inputs)
 
     if form not in FORMS[model.kind]:

@@ -14,7 +14,8 @@ from gentools.cli.config_file import read_config
 from gentools.cli.parser import DEVICE_HELP, user_path
 from gentools.cli.train_flags import flag_for, flag_keywords
 from gentools.cli.user_code import parts_in
-from gentools.data import load_data
+from gentools.data import Dataset, load_data
+from gentools.data.classes import match_classes
 from gentools.data.collection import load_collection
 from gentools.data.hints import Hints
 from gentools.data.sources import SUFFIXES
@@ -31,7 +32,7 @@ def add_sampling_flags(parser: ArgumentParser, default_n: int | str) -> None:
     """Declare the flags. An objective adds its own by marking arguments of its `sample`."""
     add = parser.add_argument_group("what to sample").add_argument
     add("--n", type=int, help=f"how many (default: {default_n})")
-    add("--label", metavar="C", help="one class, by name or number (default: all in turn)")
+    add("--label", action="append", metavar="C", help="a class; may be repeated (default: all)")
     add("--prompt", action="append", metavar="TEXT", help="a caption; several are used in turn")
     add(
         "--condition",
@@ -80,7 +81,13 @@ def model_and_options(
     model = load_model(source, device=device, lora_scale=options.pop("lora_scale", None), **parts)
 
     if "start" in options:
-        options["start"] = _read_items_to_edit(options["start"], model)
+        start = _read_items_to_edit(options["start"], model)
+        options["start"], labels = start.items, start.labels
+        if model.kind != "pictures":  # pictures stay bytes, which take less memory
+            options["start"], _ = start[:]
+        matches = match_classes(start, model)
+        if "label" not in options and labels is not None and len(matches) == len(start.classes):
+            options["label"] = [matches[label] for label in labels.tolist()]
     if "condition" in options:
         options["conditions"] = _read_conditions(options.pop("condition"), model)
     _require_guidance_acts(model, options)
@@ -99,6 +106,8 @@ def input_paths(flags: Mapping[str, Any]) -> list[Path]:
 
 def _require_guidance_acts(model: Model, options: Mapping[str, Any]) -> None:
     """Refuse a flag about guidance if there would be no guidance, or nothing to guide toward."""
+    if "against" in options and options.get("label") == [options["against"]]:
+        raise ValueError("--against names the same class as --label, which would cancel guidance")
     has_negative = "against" in options or "negative_prompt" in options
     scale = options.get("guidance")
     if scale is None and not has_negative and model.sampling:
@@ -111,11 +120,8 @@ def _require_guidance_acts(model: Model, options: Mapping[str, Any]) -> None:
             )
 
 
-def _read_items_to_edit(source: str, model: Model) -> Tensor:
-    if model.kind == "pictures":
-        return _read_pictures(source, model.shape)
-    items, _ = load_data(source)[:]
-    return items
+def _read_items_to_edit(source: str, model: Model) -> Dataset:
+    return _read_pictures(source, model.shape) if model.kind == "pictures" else load_data(source)
 
 
 def _read_conditions(entries: list[str], model: Model) -> dict[str, Tensor | None]:
@@ -141,7 +147,7 @@ def _read_condition(source: str, blank: Tensor) -> Tensor | None:
         if array.dtype != np.uint8:  # bytes are pictures
             return torch.from_numpy(array)
     if blank.ndim == 4:
-        pictures = _read_pictures(source, tuple(blank.shape[1:]))
+        pictures = _read_pictures(source, tuple(blank.shape[1:])).items
         return pictures > 127 if blank.dtype == torch.bool else pictures
 
     words = source.lower().split(",")
@@ -154,11 +160,11 @@ def _read_condition(source: str, blank: Tensor) -> Tensor | None:
         ) from None
 
 
-def _read_pictures(source: str, shape: tuple[int, ...]) -> Tensor:
+def _read_pictures(source: str, shape: tuple[int, ...]) -> Dataset:
     """One picture or a set of them, cropped and resized to (channels, height, width)."""
     channels, height, width = shape
     frame = Frame((height, width), channels if channels in (1, 3) else None)
     path = user_path(source)
     if path.is_file() and path.suffix.lower() not in SUFFIXES:  # a single picture
-        return load_collection(path, Hints(), frame).items
-    return load_data(source, size=frame.size, channels=frame.channels).items
+        return load_collection(path, Hints(), frame)
+    return load_data(source, size=frame.size, channels=frame.channels)

@@ -9,6 +9,7 @@ from tqdm import tqdm
 from gentools.cli.config_file import with_config
 from gentools.cli.data import data_from
 from gentools.cli.outputs import require_writable
+from gentools.cli.parser import user_path
 from gentools.cli.processes import process_group
 from gentools.cli.reading_flags import READING
 from gentools.cli.run_data import (
@@ -16,6 +17,7 @@ from gentools.cli.run_data import (
     flags_for_its_data,
     flags_for_its_shape,
     is_named_set,
+    stored_paths,
 )
 from gentools.cli.train_flags import MONITORING, add_train_flags
 from gentools.cli.user_code import parts_in
@@ -46,11 +48,14 @@ def run(**flags: Any) -> None:
         earlier = team.on_main(lambda: _earlier_run(out, settings.get("init")))
         reading, data = _read_data(reading, earlier)
 
+        related = stored_paths(*earlier) if earlier else []
         validation = settings.get("validation")
         if validation is not None and not str(validation).isdecimal():
             settings["validation"] = _read_held_out(validation, reading)
+            if isinstance(validation, str) and validation not in SPLITS:
+                related.append(user_path(validation))
         settings |= parts_in(settings)
-        source = describe_source(reading, out)
+        source = describe_source(reading, out, related)
         train(Training(data, out, team=team, data_source=source, **settings), out, **monitoring)
 
 

@@ -181,7 +181,8 @@ class Model:
             names = [str(name) for name in self.class_names or self.classes]
             if len(names) > 20:
                 names[20:] = ["..."]
-            raise ValueError(f"unknown label {label}; this model knows {', '.join(names)}")
+            shown = ", ".join(map(str, label[:20])) if isinstance(label, list) else label
+            raise ValueError(f"unknown label {shown}; this model knows {', '.join(names)}")
         return _cycle(asked.long(), range(n))
 
     @property

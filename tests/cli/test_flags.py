@@ -167,6 +167,7 @@ def test_each_flag_of_sample_changes_the_samples_or_is_refused(plain_run, object
         ("train --no-strict", "needs init"),
         ("sample pretrained-digits --guidance 1 --against 3", "--against acts through guidance"),
         ("sample pretrained-digits --guidance 1 --interval 0 1", "--interval acts through"),
+        ("sample pretrained-digits --label 3 --against 3", "would cancel guidance"),
         ("sample pretrained-emoji --guidance 3", "needs a --prompt"),
         ("sample pretrained-digits --batch-size 2", "takes no --batch-size"),
     ],

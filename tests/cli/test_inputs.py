@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from gentools.data import Dataset, load_data, to_uint8
+from gentools.data import Dataset, load_data, save_npz, to_uint8
 from gentools.training import Training, load_model
 from gentools.viz import save_images
 
@@ -100,3 +100,23 @@ def test_a_condition_may_be_numbers_a_file_or_none(gentools, source, value):
         "size": "NAME=SOURCE",
     }.items():
         assert message in gentools(f"sample run --condition {wrong} --out b.npz").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["sample --n 1", "plot"])
+def test_the_validation_set_and_the_bases_data_are_inputs_too(gentools, photos, snapshot, command):
+    for name in "more", "held-out":
+        shutil.copytree("project/photos", name)
+    gentools(f"train --data project/photos --out base {QUICK}")
+    gentools(f"train --data more --init base --validation held-out --out run {QUICK}")
+    before = snapshot(Path())
+    for folder in "project/photos", "more", "held-out":
+        assert "would be replaced" in gentools(f"{command} run --out {folder}/000001.png").err
+    assert snapshot(Path()) == before
+
+
+def test_edits_keep_their_own_classes_unless_labels_are_given(gentools, tiny):
+    save_npz("start.npz", tiny.items[:3], torch.tensor([1, 0, 1]), class_names=("3", "7"))
+    for flags, labels in {"": [7, 3, 7, 7], "--label 2 --label 5": [2, 5, 2, 5]}.items():
+        gentools(f"sample pretrained-digits --start start.npz --n 4 --out a.npz {flags}")
+        assert load_data("a.npz").labels.tolist() == labels

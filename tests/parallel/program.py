@@ -85,7 +85,7 @@ def experiments(team, data, folder):
     try:
         training(folder / "handed-over", batch_size=8)
     except ValueError as error:
-        return found, own_share, [tuple(step) for step in timed.history], str(error)
+        return found, own_share, [step.as_row() for step in timed.history], str(error)
 
 
 if __name__ == "__main__":

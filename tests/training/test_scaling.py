@@ -78,7 +78,9 @@ def test_a_base_keeps_its_scale_unless_it_trains_on_data_that_is_far_from_it(tmp
     list(base := Training(distant_points(), tmp_path, **QUICK))
     elsewhere = Dataset(distant_points().items * 100)
     assert Training(distant_points(), init=tmp_path).model.scales == base.model.scales
-    assert Training(elsewhere, init=tmp_path, lora=1).model.scales == base.model.scales
+    assert Training(distant_points(), init=tmp_path, lora=1).model.scales == base.model.scales
+    with pytest.raises(ValueError, match="far from those that it was trained on"):
+        Training(elsewhere, init=tmp_path, lora=1)
     assert Training(elsewhere, init=tmp_path).model.scales["x"].mean[0] > 100_000
 
 

@@ -43,6 +43,8 @@ def settings_for_new_run(
     if objective_name == OWN and "objective" not in parts:
         raise ValueError("for an objective of your own, pass the objective itself")
     objective = parts.get("objective") or OBJECTIVES[objective_name]
+    if request.chosen.get("lora") and request.base_settings.get("control"):
+        raise ValueError("the base has a control branch, and a run cannot have a LoRA as well")
 
     def with_model(model: str) -> Settings:
         return _layered(request, objective_name, objective, model)

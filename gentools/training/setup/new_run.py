@@ -24,6 +24,7 @@ from gentools.training.setup.parts import Parts, betas_of, objective_class, opti
 from gentools.training.text import Tokeniser
 
 MAX_VALUES_FOR_SCALE = 2**22  # a mean and a standard deviation need no more
+MAX_DISTANCE_IF_FROZEN = 10  # in standard deviations of the base's own data
 
 
 def new_config(
@@ -220,11 +221,20 @@ def _scales(
     for name, values in candidates.items():
         scale = old.scales.get(name) if old else None
         base_reads_it = old is not None and (name == "x" or name in old.conditions)
-        if not (is_frozen and base_reads_it):
-            if not settings.standardise:
-                scale = None
-            elif scale is None or Scale.if_needed(scale.standardise(values)):
-                scale = Scale.if_needed(values)
+        as_the_base_sees = scale.standardise(values) if scale else values
+        if is_frozen and base_reads_it:
+            # If the base was trained without standardising, its data may have been just as far.
+            assert old is not None
+            if old.settings.standardise and as_the_base_sees.abs().mean() > MAX_DISTANCE_IF_FROZEN:
+                raise ValueError(
+                    f"{settings.init} stays frozen, and the values of {name} in {data.name} are "
+                    "far from those that it was trained on.\n"
+                    "Train all of its weights, or start a new run."
+                )
+        elif not settings.standardise:
+            scale = None
+        elif Scale.if_needed(as_the_base_sees):
+            scale = Scale.if_needed(values)
         if scale:
             scales[name] = scale
     return scales
