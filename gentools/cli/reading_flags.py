@@ -1,11 +1,21 @@
 """The flags that say how data is read. Their values arrive as text, also from config files."""
 
 import re
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable, Mapping
 from typing import Any
 
 READING = {"split", "size", "channels", "crop", "levels", "columns", "ignore", "keep"}
+
+
+class _JoinWithCommas(Action):
+    """Lets a flag be given several times. Its values are joined into one, with commas."""
+
+    def __call__(
+        self, parser: ArgumentParser, flags: Namespace, value: Any, option_string: str | None = None
+    ) -> None:
+        earlier = getattr(flags, self.dest, None)
+        setattr(flags, self.dest, f"{earlier},{value}" if earlier else value)
 
 
 def add_reading_flags(parser: ArgumentParser) -> None:
@@ -23,6 +33,7 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     )
     add(
         "--columns",
+        action=_JoinWithCommas,
         metavar="x=A,label=B",
         help="the columns to read as x, label, text and split; label= reads no labels",
     )
@@ -74,12 +85,13 @@ def _parse_levels(given: str | list[str]) -> tuple[float, ...]:
 
 
 def _parse_columns(given: str) -> dict[str, str]:
-    columns = {}
+    columns: dict[str, str] = {}
     for pair in given.split(","):
         role, equals, title = pair.partition("=")
         if not equals:
             raise ValueError(f"give columns as in x=photo,label=breed, and not {given!r}")
-        columns[role.strip()] = title.strip()
+        if columns.setdefault(role.strip(), title.strip()) != title.strip():
+            raise ValueError(f"--columns gives two columns for {role.strip()}; choose one")
     return columns
 
 

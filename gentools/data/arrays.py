@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gentools.data.hints import Hints
+from gentools.data.levels import Levels, nearly_fits
 
 SMALLEST_SIDE = 8  # An array of floats with a shorter side is not taken for pictures.
 DOODLE = 28 * 28  # The length of a row in Quick Draw's files.
@@ -39,12 +40,13 @@ def holds_pictures(array: NDArray[Any], hints: Hints, place: object, *, latents:
     if array.ndim == 4:
         if array.shape[3] < SMALLEST_SIDE <= min(array.shape[1:3]):
             return True  # The channels are last, as they never are in latents.
-        if is_large and array.shape[1] in (1, 3) and (0 <= low < high or not latents):
+        is_not_negative = 0 <= low < high or nearly_fits(low, high, Levels(0, 1))
+        if is_large and array.shape[1] in (1, 3) and (is_not_negative or not latents):
             return True
         if not latents and 0 <= low <= high <= 1:
             return True
 
-    if is_large and -1 <= low < high <= 1:
+    if is_large and (-1 <= low < high <= 1 or nearly_fits(low, high, Levels(-1, 1))):
         levels = "-1 1" if low < 0 else "0 1"
         hints.say(
             f"these floats are used as they are; if they are pictures, give --levels {levels}"

@@ -29,7 +29,7 @@ from gentools.data.npy import map_array, share, write_header
 
 # Increase this when an entry's layout changes, or when a source is read differently. An entry of
 # another format is never opened: its set is decoded again, and the old entry is removed.
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -119,6 +119,7 @@ def _read_records(files: list[File], hints: Hints, name: str) -> tuple[list[Reco
             for record in records:
                 record.labels = [record.file.stem]
         else:
+            layout.folders.require_certain_classes([record.file for record in records])
             records = layout.folders.with_classes(records, name)
     elif _table_repeats_folders(records, layout, hints):
         labels_are_names = True
@@ -183,7 +184,10 @@ def _read_items(file: File, layout: Layout, hints: Hints) -> tuple[Items, bool]:
     table.columns = from_imagenet(table.columns)
     beside = layout.beside.get(file.parts, {})
     if "labels" in beside:
-        table.columns["arr_1"] = read_table(beside["labels"]).columns["arr_0"]
+        arrays = list(read_table(beside["labels"]).columns.values())
+        if len(arrays) != 1:
+            raise ValueError(f"{beside['labels'].place} should hold one array, of labels")
+        table.columns["arr_1"] = arrays[0]
     if "description" in beside:
         add_description(table, beside["description"])
     is_packed, conditions = take_packed_arrays(table)

@@ -18,7 +18,7 @@ from gentools.data.arrays import folded_shape
 from gentools.data.containers import File
 from gentools.data.hints import Hints
 from gentools.data.labels import FRACTION, NO_LABELS, label_cells
-from gentools.data.splits import choose_split, split_in, split_in_cell, words_of
+from gentools.data.splits import SPLITS, choose_split, split_in, split_in_cell, words_of
 from gentools.data.tables import (
     FEWEST_PIXELS,
     NUMBER,
@@ -28,7 +28,7 @@ from gentools.data.tables import (
     cells_of,
     to_numbers,
 )
-from gentools.data.titles import ends_like, is_exact_title, is_harmless_title, role_of_file
+from gentools.data.titles import ends_like, is_exact_title, is_harmless_title, role_of_file, spaced
 
 TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 CLASS_NAMES_TITLES = ("class_names", "classes", "label_names")  # Of an array in an `.npz`.
@@ -164,9 +164,10 @@ def settle_labels(tables: Sequence[Described], hints: Hints) -> None:
         for described in holders:
             _read_one_hot_columns(described, [name for name in values if name in described.unused])
     else:
+        longest = max(values, key=lambda name: max(map(len, values[name])))
         raise ValueError(
             f"{holders[0].table.file.place}: it is not clear what to do with {_listed(values)}. "
-            f"Give --columns label={title} for labels, or --columns text={title} for captions. "
+            f"Give --columns label={title} for labels, or --columns text={longest} for captions. "
             + NO_LABELS
         )
 
@@ -251,7 +252,7 @@ def _title_for(role: str, described: Described, hints: Hints) -> str | None:
 
 def _holds_splits(title: str, column: NDArray[Any]) -> bool:
     """Return whether a column is mostly words such as train and test, or is like `is_test`."""
-    if split_in(title) and words_of(title) == ["is"]:
+    if split_in(spaced(title)) and words_of(spaced(title)) == ["is"]:
         return True
     if column.dtype.kind not in "OUS":
         return False
@@ -264,7 +265,7 @@ def _holds_splits(title: str, column: NDArray[Any]) -> bool:
 
 def _splits_in(title: str, column: NDArray[Any], table: Table, hints: Hints) -> list[str]:
     cells = cells_of(column)
-    marked = split_in(title)
+    marked = split_in(spaced(title))
     meanings = {}
     for cell in dict.fromkeys(cells):
         if marked and cell.lower() in TRUTH:  # The column is like `is_test`.
@@ -343,11 +344,34 @@ def _keep_arrays_of_split(table: Table, hints: Hints) -> None:
             "give --columns split="
         )
     if hints.declines("split") and len(present) > 1:
-        raise ValueError(f"{table.file.place} has arrays for each split, which cannot be joined")
+        _join_arrays_of_splits(table, {x: split for x, split in splits.items() if split}, hints)
+        return
     chosen = choose_split(present, hints, table.file.place)
     for title, split in splits.items():
         if split not in (None, chosen):
             del table.columns[title]
+
+
+def _join_arrays_of_splits(table: Table, splits: dict[str, str], hints: Hints) -> None:
+    """Append `x_test` to `x_train`, `y_test` to `y_train`, and so on. `splits` is by title."""
+    order = list(SPLITS.values())
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for title in sorted(splits, key=lambda title: order.index(splits[title])):
+        groups.setdefault(tuple(words_of(title)), []).append(title)
+    sizes = set()
+    for titles in groups.values():
+        arrays = [np.atleast_1d(np.asarray(table.columns.pop(title))) for title in titles]
+        is_label = is_exact_title(titles[0], "label") or ends_like(titles[0], "label")
+        if is_label and hints.declines("label"):
+            continue
+        sizes.add(tuple((splits[x], len(array)) for x, array in zip(titles, arrays, strict=True)))
+        if len(sizes) > 1 or len({(x.shape[1:], x.dtype == np.uint8) for x in arrays}) > 1:
+            raise ValueError(
+                f"{table.file.place}: the splits cannot be joined, since {_listed(titles)} do not "
+                f"match the other arrays or each other. {NO_LABELS}"
+            )
+        table.columns[titles[0]] = np.concatenate(arrays)
+    hints.say(f"the splits of {table.file.name} are joined")
 
 
 def _title_of_items(table: Table, hints: Hints) -> str | None:
@@ -453,7 +477,7 @@ def _coordinate_titles(cells: dict[str, list[str]], table: Table, hints: Hints) 
         if words_of(title) == ["y"]:  # Beside x, it is a coordinate. Beside x1 and x2, a label.
             return ["x"] not in map(words_of, cells) and not has_fractions(title)
         named = any(ends_like(title, role) for role in ("label", "text", "split"))
-        return named or bool(split_in(title))
+        return named or bool(split_in(spaced(title)))
 
     # A table that names pictures, or encodes them as text, holds no points whatever else it has.
     first_row = [column[0] for column in cells.values() if column]
@@ -466,7 +490,7 @@ def _coordinate_titles(cells: dict[str, list[str]], table: Table, hints: Hints) 
         if is_numeric(title)
         and words_of(title) not in chosen
         and not has_other_role(title)
-        and not re.search(r"(?i)(^|[\W_])(id|idx|index)$|^unnamed", title)
+        and not re.search(r"(?i)(^|[\W_])(id|idx|index)$|^unnamed", spaced(title))
     ]
     if not 2 <= len(titles) < FEWEST_PIXELS:
         return []

@@ -1,13 +1,16 @@
 """Decide which folders of a source are splits, which are classes, and which wrap everything."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from gentools.data.containers import File
-from gentools.data.files import SHARD_MARK
+from gentools.data.files import SHARD, SHARD_MARK
 from gentools.data.hints import Hints
-from gentools.data.labels import NO_LABELS
+from gentools.data.labels import NO_LABELS, class_key
 from gentools.data.listings import Parts, Record
 from gentools.data.splits import (
+    NEUTRAL_WORDS,
     SPLITS,
     choose_split,
     split_in,
@@ -18,6 +21,8 @@ from gentools.data.splits import (
 
 # `valid` is not among these, since it may be a class beside `invalid`.
 HELD_OUT_NAMES = {"test", "testing", "val", "validation"}
+# Folders whose names differ only in this number are parts of one set: `part1`, `images_002`.
+PART_NAME = re.compile(r"(?i)((?:.*[\W_])?(?:part|shard|batch|chunk|images))[\W_]*\d+")
 
 
 class Folders:
@@ -31,6 +36,7 @@ class Folders:
         self.splits: dict[Parts, str] = {}
         self._hints = hints
         self._files = files
+        self._training: list[File] = []  # The training files, if another split was chosen.
         self._parents: set[Parts] = set()  # The folders that have splits directly inside them.
         self._not_classes: set[tuple[int, str]] = set()  # Split folders, by their depth and name.
         for depth in range(max(len(file.parts) for file in files) - 1):
@@ -60,6 +66,8 @@ class Folders:
             elif record.split is None:
                 outside.append(record.file)
         self._account_for_files_outside_splits(outside)
+        if chosen != "train":
+            self._training = [record.file for record in records if record.split == "train"]
         selected = [record for record in records if record.split == chosen]
         folders = {
             part
@@ -80,18 +88,49 @@ class Folders:
     def classes_of(self, files: Sequence[File]) -> tuple[dict[Parts, str], list[File]]:
         """Return the class of each file that is in a class folder, and the files outside them.
 
-        The class folders are at the first depth that has two or more folders.
+        The class folders are at the first depth that has two or more folders, other than parts.
         """
-        paths = {file.parts: self._class_path(file) for file in files}
-        for depth in range(max(map(len, paths.values()))):
-            classes = {parts: path[depth] for parts, path in paths.items() if len(path) > depth}
-            if len(set(classes.values())) > 1:
-                return classes, [file for file in files if file.parts not in classes]
-        return {}, list(files)
+        _, folders = self._class_folders(files)
+        classes = {parts: folder[-1] for parts, folder in folders.items()}
+        return classes, [file for file in files if file.parts not in classes]
+
+    def require_certain_classes(self, files: Sequence[File]) -> None:
+        """Stop if the folders inside the class folders could be the real classes.
+
+        That is so if a folder holds folders that are named like those beside it, as a nested copy
+        of the set does, or if two folders hold the same folders, as two splits do.
+        """
+        level, folders = self._class_folders(files)
+        if 2 * len(folders) < len(files):  # The set gets no labels.
+            return
+        inner: dict[Parts, set[str]] = defaultdict(set)
+        holding_pictures = set()
+        for file in files:
+            if folder := folders.get(file.parts):
+                below = [file.parts[depth] for depth in self._class_depths(file)[level + 1 :]]
+                below = [name for name in below if name != folder[-1] and not _is_neutral(name)]
+                if not below:
+                    holding_pictures.add(folder[-1])
+                elif not self._hints.keeps(folder):
+                    inner[folder].add(below[0])
+
+        first_holders: dict[str, Parts] = {}
+        has_split_name = any(split_in_cell(folder[-1]) for folder in inner)
+        for folder, names in sorted(inner.items(), key=lambda item: not split_in(item[0][-1])):
+            if repeated := names & holding_pictures:
+                _stop_at_folder(folder, f"{min(repeated)}, which is also beside it")
+            # Classes often have numbered parts, such as years or clips, with the same names.
+            telling = sorted(x for x in names if has_split_name or not SHARD.fullmatch(x))
+            shared = [name for name in telling if first_holders.setdefault(name, folder) != folder]
+            if len(shared) > 1 or (shared and has_split_name):
+                other = first_holders[shared[0]][-1]
+                _stop_at_folder(folder, f"{shared[0]}, as {other} does")
 
     def with_classes(self, records: list[Record], name: str) -> list[Record]:
         """Label the records by their folders. A few pictures outside the folders are left out."""
         classes, loose = self.classes_of([record.file for record in records])
+        if not classes:
+            classes, loose = self._classes_as_in_training(loose), []
         if not classes:
             return records
         if len(loose) > len(classes):
@@ -114,18 +153,52 @@ class Folders:
             record.labels, record.class_names = [classes[record.file.parts]], ()
         return inside
 
-    def _class_path(self, file: File) -> list[str]:
-        """Return the folders above a file, without those that cannot be classes."""
+    def _class_depths(self, file: File) -> list[int]:
+        """Return the depths of the folders above a file, without those that cannot be classes."""
         return [
-            part
+            depth
             for depth, part in enumerate(file.parts[:-1])
             if (depth, part) not in self._not_classes and not part.endswith(SHARD_MARK)
         ]
 
+    def _class_folders(self, files: Sequence[File]) -> tuple[int, dict[Parts, Parts]]:
+        """Return the level of the class folders among `_class_depths`, and each file's folder."""
+        depths = {file.parts: self._class_depths(file) for file in files}
+        for level in range(max(map(len, depths.values()), default=0)):
+            folders = {
+                parts: parts[: own[level] + 1] for parts, own in depths.items() if len(own) > level
+            }
+            distinct = set(folders.values())
+            if len({folder[-1] for folder in distinct}) < 2:
+                continue
+            if not _are_parts(folders) or any(map(self._hints.keeps, distinct)):
+                return level, folders
+            name = min(distinct)[-1]
+            self._hints.say(
+                f"folders such as {name} are read as parts of one set; if they are classes, give "
+                f'--keep "{name}"'
+            )
+        return 0, {}
+
+    def _classes_as_in_training(self, files: Sequence[File]) -> dict[Parts, str]:
+        """Return the class of each file, for a split that has only one of the training classes."""
+        level, folders = self._class_folders(self._training)
+        known = {class_key(name) for name in {folder[-1] for folder in folders.values()}}
+        if 2 * len(folders) < len(self._training):
+            return {}
+        classes = {}
+        for file in files:
+            depths = self._class_depths(file)
+            if len(depths) <= level or class_key(file.parts[depths[level]]) not in known:
+                return {}
+            classes[file.parts] = file.parts[depths[level]]
+        return classes
+
     def _find_split_folders(self, depth: int) -> None:
         files = [file for file in self._files if len(file.parts) > depth + 1]
         names = split_names_among({file.parts[depth] for file in files})
-        if len(set(map(subject_of, names))) == 1:  # CycleGAN's `trainA` and `trainB` are classes.
+        subjects = {subject_of(name) for name in names if split_in(name)}
+        if len(subjects) == 1:  # CycleGAN's `trainA` and `trainB` are classes.
             self._not_classes.update((depth, name) for name in names)
         for file in files:
             if file.parts[depth] in names:
@@ -144,7 +217,7 @@ class Folders:
     def _assign(self, file: File, name: str) -> None:
         """Put a file in the split in `name`. Only the training split can be divided again."""
         if self.splits.get(file.parts, "train") == "train":
-            self.splits[file.parts] = str(split_in(name))
+            self.splits[file.parts] = str(split_in(name) or split_in_cell(name))
 
     def _find_lone_held_out_folder(self, records: list[Record]) -> None:
         """A folder `test` with no `train` beside it may be a split or a class. The user decides."""
@@ -188,3 +261,38 @@ class Folders:
             self._hints.say(
                 f"left out {len(files):,} files that are in no split, such as {files[0].place}"
             )
+
+
+def _is_neutral(name: str) -> bool:
+    return name.lower() in NEUTRAL_WORDS
+
+
+def _stop_at_folder(folder: Parts, content: str) -> None:
+    path = "/".join(("", *folder))
+    raise ValueError(
+        f"the folder {folder[-1]} may be a class, or another split or copy of the set, since it "
+        f'holds a folder {content}. Leave it out with --ignore "{path}", or read such folders as '
+        f'classes with --keep "{path.rpartition("/")[0]}/*". {NO_LABELS}'
+    )
+
+
+def _are_parts(folders: Mapping[Parts, Parts]) -> bool:
+    """Return whether folders only divide one set into parts. `folders` has each file's folder.
+
+    They do if their names say so, or if each holds the thousand files that its number says:
+    `01000/01234.png` or `00001/img00001234.png`.
+    """
+    names = {folder[-1] for folder in folders.values()}
+    matches = [found for name in names if (found := PART_NAME.fullmatch(name))]
+    if len(matches) == len(names):
+        return len({found[1].lower() for found in matches}) == 1
+    if not all(re.fullmatch(r"\d{4,}", name) for name in names):
+        return False
+    for parts, folder in folders.items():
+        numbers = re.findall(r"\d+", parts[-1].rpartition(".")[0])
+        if len(numbers) != 1:
+            return False
+        thousands = int(numbers[0]) // 1000
+        if int(folder[-1]) not in (thousands, 1000 * thousands):
+            return False
+    return True

@@ -65,6 +65,11 @@ class Hints:
     def require_used(self, name: object) -> None:
         """Refuse any option that had no effect on reading the source called `name`."""
         if self.split not in (None, "train") and not self.found_splits:
+            if self.declines("split"):
+                raise ValueError(
+                    f"--columns split= reads all the splits of {name} together, so no split "
+                    f"{self.split!r} can be chosen. Leave out one of the two flags."
+                )
             raise ValueError(f"{name} has no split {self.split!r}: it is all in one piece")
         for role, title in self.columns.items():
             if title and role not in self.found_columns:

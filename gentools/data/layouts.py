@@ -9,26 +9,35 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from gentools.data.arrays import as_pictures, as_stack, from_imagenet, holds_pictures
-from gentools.data.columns import items_in, require_chosen_columns, say_columns, settle_labels
+from gentools.data.columns import (
+    items_in,
+    only_one,
+    require_chosen_columns,
+    say_columns,
+    settle_labels,
+)
 from gentools.data.containers import File
 from gentools.data.folders import Folders
 from gentools.data.hints import Hints
+from gentools.data.labels import NO_LABELS
 from gentools.data.listings import (
     FileFinder,
     Listing,
     Parts,
     Record,
     as_listing,
+    files_that_describe,
     join_listings,
     seems_a_listing,
 )
 from gentools.data.npy import CONDITION_PREFIX, DESCRIPTION_SUFFIX
 from gentools.data.pictures import is_picture
-from gentools.data.splits import NEUTRAL_WORDS, split_in, words_of
-from gentools.data.tables import ITEM_SUFFIXES, NUMBER, READERS, read_table
-from gentools.data.titles import TITLES, role_of_file
+from gentools.data.splits import NEUTRAL_WORDS, split_in, subject_of, words_of
+from gentools.data.tables import ITEM_SUFFIXES, NUMBER, READERS, cells_of, read_table
+from gentools.data.titles import TITLES, role_of_file, spaced
 
 READABLE = (
     "Pictures are read from PNG, JPEG, TIFF, HEIC, WebP and other picture files, and from .npy, "
@@ -105,6 +114,14 @@ class Layout:
                     "Save it as a CSV table with a column file_name",
                 )
 
+        if lacking["text"] and not self.are_tables:
+            pictures = [record.file for record in records]
+            for file in files_that_describe(loose, pictures):
+                if lacking["label"]:
+                    _stop_at(file, f"{_how_to_read(file)}. {NO_LABELS}")
+                if has_labels and _holds_sentences(file, len(pictures)):
+                    _stop_at(file, _how_to_read(file))
+
         if self.unused:
             kinds = Counter(file.suffix or "other" for file in self.unused).most_common()
             listed = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds[:6])
@@ -165,6 +182,23 @@ def _stop_at(file: File, problem: str) -> None:
     raise ValueError(f'{file.place} {problem}, or leave it out with --ignore "{file.name}"')
 
 
+def _holds_sentences(file: File, n_pictures: int) -> bool:
+    """Return whether a text has enough runs of three words to caption half of the pictures."""
+    runs = re.findall(rb"\b[A-Za-z]+ [A-Za-z]+ [A-Za-z]+\b", file.read())
+    return len(runs) >= n_pictures / 2
+
+
+def _how_to_read(file: File) -> str:
+    """Advise on a file that says something about the pictures, but does not say what it is."""
+    problem = "names the pictures, and may hold their labels or captions. To read them"
+    if file.suffix == ".txt":
+        with suppress(ValueError):
+            titles = list(read_table(file).columns)
+            if len(titles) > 1 and not _holds_boxes(file.text()):
+                return f"{problem}, give --columns label={titles[1]} or --columns text={titles[-1]}"
+    return f"{problem}, save a CSV table with a column file_name"
+
+
 # Picture files, or tables?
 
 
@@ -218,15 +252,15 @@ def _count_items(file: File, hints: Hints, *, with_points: bool) -> int:
 def _item_tables(
     tables: list[File], others: list[File]
 ) -> tuple[list[File], dict[Parts, dict[str, File]]]:
-    """Return the tables that hold items, and the files that belong to each `.npy` among them.
+    """Return the tables that hold items, and the files that belong to each array among them.
 
     `y_train.npy` holds the labels of `x_train.npy`, and `faces.labels.npy` those of `faces.npy`.
     """
     for file in tables:
         if file.suffix == ".npy" and f".{CONDITION_PREFIX}" in file.name:
             _stop_at(file, "is a condition of a packed set. Give that set's own .npy file")
-    arrays = [file for file in tables if file.suffix == ".npy"]
-    if arrays or any(file.suffix == ".npz" for file in tables):
+    arrays = [file for file in tables if file.suffix in (".npy", ".npz")]
+    if arrays:
         # Beside arrays, `labels.csv` and the like describe them.
         texts = [x for x in tables if x.suffix not in (".npy", ".npz") and role_of_file(x.stem)]
         tables = _without(tables, texts)
@@ -238,7 +272,8 @@ def _item_tables(
     labels = {key(x): x for x in arrays if TITLES["label"].intersection(words_of(x.stem))}
     items = _without(tables, labels.values())
     # Quick Draw has a file for each class, and a class may be called `x` or `y`.
-    is_labelled = [key(file) in labels for file in items if split_in(file.stem) in (None, "train")]
+    training = [x for x in _without(arrays, labels.values()) if split_in(x.stem) in (None, "train")]
+    is_labelled = [key(file) in labels for file in training]
     if not all(is_labelled) or not labels.keys() <= set(map(key, items)):
         items, labels = tables, {}
 
@@ -261,7 +296,9 @@ def _read_listings(
     """Read the tables that describe the files in `holders`, and settle what their columns mean."""
     stems = {file.stem for file in holders}
     candidates = [x for x in others if _may_be_listing(x) and not _is_about(x, stems)]
-    if not candidates:
+    unnamed = [x for x in others if x.suffix in (".txt", ".json") and not _is_about(x, stems)]
+    unnamed = [] if are_tables else _without(unnamed, candidates)
+    if not candidates and not unnamed:
         return []
     finder = FileFinder(holders, folders.splits)
     listings = []
@@ -280,6 +317,18 @@ def _read_listings(
         elif is_surely_a_table and seems_a_listing(table) and not is_of_other_split:
             _stop_at(file, "names none of the pictures. Give it a column file_name that does")
 
+    # Any other text is read only if it is clear what it says about the split that is wanted.
+    held_out = [file for file in holders if folders.splits.get(file.parts, "train") != "train"]
+    wants_training = hints.split in (None, "train")
+    wanted = _without(holders, held_out) if wants_training else held_out or holders
+    further = []
+    for file in files_that_describe(unnamed, wanted):
+        with suppress(ValueError):  # If the set needs this file, `account_for_unused` stops.
+            if not _holds_boxes(file.text()):
+                further.append(as_listing(read_table(file), finder, hints))
+    _find_class_columns([*listings, *filter(None, further)], holders, folders, hints)
+    listings += [x for x in further if x and x.described.titles.keys() & {"label", "text", "split"}]
+
     described = [listing.described for listing in listings]
     if not folders.may_be_classes(holders):
         settle_labels(described, hints)
@@ -287,6 +336,29 @@ def _read_listings(
     if not are_tables:
         require_chosen_columns([listing.table for listing in listings], hints)
     return listings
+
+
+def _find_class_columns(
+    listings: list[Listing], holders: list[File], folders: Folders, hints: Hints
+) -> None:
+    """In tables of held-out pictures, read a column that names the class folders as the labels."""
+    training = [file for file in holders if folders.splits.get(file.parts) == "train"]
+    if not listings or "label" in hints.columns or hints.split in (None, "train"):
+        return
+    classes, _ = folders.classes_of(training)
+    names = set(classes.values())
+    for listing in listings:
+        described = listing.described
+        if described.labels or any(file and file.parts in classes for file in listing.files):
+            continue
+        titles = []
+        for title, column in described.unused.items():
+            cells = set(cells_of(column))
+            # Numbers may equal the names of classes by chance.
+            if column.ndim == 1 and cells <= names and not all(map(NUMBER.fullmatch, cells)):
+                titles.append(title)
+        if found := only_one(titles, "label", listing.table.file.place):
+            described.read_as("label", found, hints)
 
 
 def _may_be_listing(file: File) -> bool:
@@ -381,8 +453,14 @@ def _rows_without_files(listings: list[Listing]) -> list[str]:
 # Masks and other pictures that were made from the items
 
 
-def _path_words(file: File) -> list[str]:
-    path = "/".join((*file.parts[:-1], file.stem)).lower()
+def _count_wrappers(files: list[File]) -> int:
+    """Count the folders that hold all the files. Their names say nothing about any one file."""
+    levels = zip(*{file.parts[:-1] for file in files}, strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+
+
+def _path_words(file: File, n_wrappers: int) -> list[str]:
+    path = "/".join((*file.parts[n_wrappers:-1], file.stem)).lower()
     return [word for word in re.findall(r"[^\W\d_]+|\d+", path) if word not in NEUTRAL_WORDS]
 
 
@@ -391,7 +469,8 @@ def _derived_files(holders: list[File], unlisted: set[Parts]) -> list[File]:
     all_paths = " ".join(" ".join(file.parts) for file in holders).lower()
     if not any(word in all_paths for word in DERIVED_WORDS):  # This is quick for a large set.
         return []
-    words = {file.parts: _path_words(file) for file in holders}
+    n_wrappers = _count_wrappers(holders)
+    words = {file.parts: _path_words(file, n_wrappers) for file in holders}
     originals = {tuple(each) for each in words.values() if DERIVED_WORDS.isdisjoint(each)}
     derived = []
     for file in holders:
@@ -402,7 +481,36 @@ def _derived_files(holders: list[File], unlisted: set[Parts]) -> list[File]:
         is_numbered = len(own) > 2 and own[-2] in DERIVED_WORDS and own[-1].isdigit()
         if plain in originals or (is_numbered and plain[:-1] in originals):
             derived.append(file)
-    return derived
+    tagged = [file for file in _tagged_files(holders, n_wrappers) if file.parts in unlisted]
+    return derived + _without(tagged, derived)
+
+
+def _tagged_files(holders: list[File], n_wrappers: int) -> list[File]:
+    """Find masks whose paths differ from their pictures' in more than a word such as `mask`.
+
+    Such a path has one of those words. Its name is a picture's with a tag at the end, as
+    `train_labels/a_L.png` is for `train/a.png`, or the picture is in a folder such as `images`.
+    Words that only repeat a folder's name do not count. A few such files are a coincidence.
+    """
+    marked = []
+    is_in_plain_folder: dict[tuple[str, ...], bool] = {}  # By the name of each other picture.
+    for file in holders:
+        folders = "/".join(file.parts[n_wrappers:-1])
+        repeated = set(re.findall(r"[^\W_]+", folders))
+        words = re.findall(r"[^\W_]+", file.stem)
+        name = tuple(word for word in words if word.isdigit() or word not in repeated)
+        path_words = re.findall(r"[^\W\d_]+", spaced(f"{folders}/{file.stem}").lower())
+        if not DERIVED_WORDS.isdisjoint(path_words):
+            marked.append((file, name))
+        elif name:
+            is_in_plain_folder[name] = bool(folders) and not subject_of(folders)
+
+    tagged = []
+    for file, name in marked:
+        starts = (name[:end] for end in range(1, len(name)) if not name[end].isdigit())
+        if is_in_plain_folder.get(name) or any(start in is_in_plain_folder for start in starts):
+            tagged.append(file)
+    return tagged if len(tagged) >= len(holders) / 3 else []
 
 
 def _without_derived(

@@ -24,6 +24,15 @@ class Levels(NamedTuple):
 
 SIXTEEN_BITS = Levels(0, 65_535)
 USUAL_RANGES = (Levels(0, 1), Levels(-1, 1), Levels(0, 255), Levels(0, 4095), SIXTEEN_BITS)
+FLOAT_RANGES = USUAL_RANGES[:3]
+MOST_OVERSHOOT = 0.1  # Floats may pass either end of their range by this fraction of its width.
+
+
+def nearly_fits(low: float, high: float, usual: Levels) -> bool:
+    """Return whether values fill half of a range and pass it only slightly, as noisy ones do."""
+    width = usual.white - usual.black
+    overshoot = max(usual.black - low, high - usual.white)
+    return overshoot <= MOST_OVERSHOOT * width and high - low >= width / 2
 
 
 def value_range(values: NDArray[Any], place: object) -> Levels | None:
@@ -45,8 +54,9 @@ def choose_levels(
     """Choose black and white for a set whose parts have these `ranges` of values.
 
     The choice is the first usual range that holds every value and is at least a quarter filled.
-    If there is none, it is the least and the greatest value. The other splits count too, so that
-    one value means the same grey in all of them. A set of bytes needs no levels, and gets None.
+    Floats may pass it slightly, and are then clipped. If there is no such range, the choice is the
+    least and the greatest value. The other splits count too, so that one value means the same grey
+    in all of them. A set of bytes needs no levels, and gets None.
     """
     if not any(ranges):
         if hints.levels:
@@ -58,9 +68,11 @@ def choose_levels(
     known = [each for each in [*ranges, *in_other_splits] if each is not None]
     low, high = min(each.black for each in known), max(each.white for each in known)
     levels = Levels(low, high if low < high else low + 1)
+    has_fractions = low % 1 != 0 or high % 1 != 0
     for usual in USUAL_RANGES:
         is_filled = low == high or 4 * (high - low) >= usual.white - usual.black
-        if usual.black <= low and high <= usual.white and is_filled:
+        is_close = has_fractions and usual in FLOAT_RANGES and nearly_fits(low, high, usual)
+        if is_close or (usual.black <= low and high <= usual.white and is_filled):
             levels = usual
             break
     hints.say(

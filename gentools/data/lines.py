@@ -19,6 +19,7 @@ MOST_BYTES = 50_000_000
 MOST_LINES = 1_000_000
 LONGEST = 256  # Characters in a line.
 MOST_ONE_HOT = 65_536  # The symbols times the length, which is the size of one item.
+DECIMAL = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|nan|inf)")
 
 
 def load_lines(path: Path) -> Dataset:
@@ -41,6 +42,24 @@ def load_lines(path: Path) -> Dataset:
                     f"line {number:,} of {path} passes the limit of {LONGEST} characters"
                 )
     return from_lines([line for line in lines if line], path.name)
+
+
+def holds_numbers(path: Path) -> bool:
+    """Return whether a text file starts like a table of numbers, as `numpy.savetxt` writes one.
+
+    One whole number on each line is text, and so are single digits with spaces between them.
+    """
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = file.read(2**16).splitlines()[:100]
+    rows = [re.findall(r"[^\s,;]+", x) for x in lines if x.strip() and not x.startswith("#")]
+    if len(rows) > 2:
+        rows = rows[1:-1]  # The first may be a header, and the last may be cut short.
+    cells = [cell for row in rows for cell in row]
+    if len(set(map(len, rows))) != 1 or not all(map(DECIMAL.fullmatch, cells)):
+        return False
+    if len(rows[0]) == 1:
+        return any("." in cell for cell in cells)
+    return any(len(cell) > 1 for cell in cells)
 
 
 def from_lines(lines: Sequence[str], name: str = "lines") -> Dataset:

@@ -6,7 +6,7 @@ pictures, and what they say is joined.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -21,10 +21,14 @@ from gentools.data.files import SHARD_MARK, composed
 from gentools.data.hints import Hints
 from gentools.data.labels import NO_LABELS, class_key
 from gentools.data.splits import split_in
-from gentools.data.tables import Table, cells_of
+from gentools.data.tables import PICTURE_NAME, Table, cells_of
 from gentools.data.titles import FILE_TITLE, ID_TITLE, ends_like, is_exact_title, role_of_file
 
 Parts = tuple[str, ...]  # The path of a file inside the source.
+
+LIST_WORD = re.compile(r"""[^\s,;:|#*"'/\\<>=\[\]{}]+""")  # A name or a value, in any kind of text.
+MOST_SEARCHED = 2**22  # Bytes at the start of a file that are searched for the names of pictures.
+ENOUGH_NAMES = 100  # A file that names this many pictures, or half of them, describes the set.
 
 
 @dataclass(slots=True)
@@ -195,6 +199,35 @@ def seems_a_listing(table: Table) -> bool:
     has_names = any(FILE_TITLE.search(title) or ID_TITLE.search(title) for title in table.columns)
     roles = ("label", "text", "split")
     return has_names and any(ends_like(title, role) for title in table.columns for role in roles)
+
+
+def files_that_describe(files: Sequence[File], pictures: Sequence[File]) -> Iterator[File]:
+    """Yield the text files that name many of the pictures, and say something more about them.
+
+    A list of nothing but paths or checksums says nothing more.
+    """
+    if not files or not pictures:
+        return
+    names = {LIST_WORD.findall(f"x {picture.name}")[-1] for picture in pictures}
+    ids = {picture.stem for picture in pictures if re.search(r"\D\d|\d\D", picture.stem)}
+    paths = {word for x in pictures for part in x.parts for word in LIST_WORD.findall(part)}
+    for file in files:
+        try:
+            with file.open() as stream:
+                start = stream.read(MOST_SEARCHED)
+        except OSError:  # It may be a broken link.
+            continue
+        if b"\0" in start:
+            continue
+        text = composed(start.decode("utf-8-sig", errors="replace"))
+        words = set(LIST_WORD.findall(text))
+        named = max(len(words & names), len(words & ids))
+        if named < min(len(names) / 2, ENOUGH_NAMES) or named < min(len(names), 2):
+            continue
+        without_folders = set(LIST_WORD.findall(re.sub(r"(?<!\S)[^\s,;|]*[/\\]", " ", text)))
+        rest = without_folders - paths - ids
+        if not all(re.fullmatch(rf"{PICTURE_NAME}|[0-9a-f]{{32,}}", word) for word in rest):
+            yield file
 
 
 def join_listings(listings: list[Listing]) -> list[Record]:

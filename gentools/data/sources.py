@@ -17,7 +17,7 @@ from gentools.data.containers import ARCHIVE_SUFFIXES
 from gentools.data.dataset import Dataset
 from gentools.data.hints import Hints
 from gentools.data.indexable import Indexable, read_indexable
-from gentools.data.lines import load_lines
+from gentools.data.lines import holds_numbers, load_lines
 from gentools.data.pictures import TIFF_SUFFIXES
 from gentools.data.published import CLOTHES, FASHION, MNIST, load_cifar10, load_stl10
 from gentools.data.tables import ITEM_SUFFIXES
@@ -122,6 +122,14 @@ def _load_name(name: str, hints: Hints) -> Dataset:
 def _load_path(path: Path, hints: Hints, frame: Frame) -> Dataset:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix == ".txt":
+        if holds_numbers(path):
+            if not hints.keeps((path.name,)):
+                raise ValueError(
+                    f"{path} holds a table of numbers, and a .txt file is read as text. For "
+                    "points, save it as .npy, or as .csv with commas. To train on its characters, "
+                    f'give --keep "{path.name}"'
+                )
+            hints = replace(hints, keep=tuple(set(hints.keep) - hints.matched))
         return _load(load_lines(path), hints, frame)
     if suffix not in npy.SUFFIXES:
         return load_collection(path, hints, frame)

@@ -22,10 +22,11 @@ SPLITS = {
     "testing": "test",
     "unlabeled": "unlabeled",
 }
-# These words mean a split only in a column of splits.
+# These words mean a split only in a column of splits, or as a folder beside a lone `train`.
 CELL_WORDS = {
     "dev": "val",
     "eval": "test",
+    "evaluation": "test",
     "holdout": "test",
     "publictest": "test",
     "privatetest": "test",
@@ -70,13 +71,18 @@ def split_names_among(names: Collection[str]) -> set[str]:
     """Return the names that differ from another one only in their split.
 
     So `seg_train` and `seg_test` are splits, but `bullet_train` and `test_tube` are not. A lone
-    `train` is not a split either, since it may be a class of vehicles.
+    `train` is not a split either, since it may be a class of vehicles, unless a name such as `eval`
+    is beside it.
     """
     by_subject = defaultdict(set)
     for name in filter(split_in, names):
         by_subject[subject_of(name)].add(name)
     groups = [group for group in by_subject.values() if len(set(map(split_in, group))) > 1]
-    return set().union(*groups)
+    if groups:
+        return set().union(*groups)
+    meanings = {name: split for name in names if (split := split_in_cell(name))}
+    splits = set(meanings.values())
+    return set(meanings) if "train" in splits and len(splits) == len(meanings) > 1 else set()
 
 
 def choose_split(present: Collection[str], hints: Hints, place: object) -> str:

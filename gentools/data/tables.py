@@ -117,7 +117,10 @@ def to_numbers(
 
 def _read_csv(file: File) -> Table:
     text = file.text()
-    delimiter = csv_reader.find_delimiter(text)
+    first_line = text.partition("\n")[0]
+    has_only_bars = "|" in first_line and not any(x in first_line for x in csv_reader.DELIMITERS)
+    is_header = has_only_bars and any(map(is_known_title, first_line.split("|")))
+    delimiter = "|" if is_header else csv_reader.find_delimiter(text)
     top = list(islice(csv_reader.split_rows(text, file.place, delimiter), csv_reader.TOP_ROWS))
     if not top:
         raise ValueError(f"{file.place} has no rows")
@@ -276,7 +279,7 @@ def _object_array(cells: Sequence[object]) -> NDArray[Any]:
 
 
 def _read_list(file: File) -> Table:
-    """Read lines such as `cat.jpg a sleeping cat`. A file with a header is read as CSV."""
+    """Read lines such as `cat.jpg a sleeping cat`. With a header or more columns, it is a CSV."""
     numbered = enumerate(re.split(r"\r\n?|\n", file.text()), start=1)
     lines = {number: text for number, line in numbered if (text := line.strip("\ufeff \t"))}
     if not lines:
@@ -284,6 +287,8 @@ def _read_list(file: File) -> Table:
     first = next(iter(lines.values()))
     titles = [title.strip('" ') for title in re.split(r"[,;\t]", first)]
     if len(titles) > 1 and any(map(is_known_title, titles)) and not LIST_LINE.fullmatch(first):
+        return _read_csv(file)
+    if all(line.count("\t") == first.count("\t") > 1 for line in lines.values()):
         return _read_csv(file)
 
     names, descriptions = [], []
@@ -296,7 +301,8 @@ def _read_list(file: File) -> Table:
         descriptions.append(description)
     table = Table(file, {"column1": _object_array(names)}, list(lines), has_header=False)
     if any(descriptions):
-        table.columns["column2"] = _from_cells(descriptions, table)
+        title = "caption" if re.match(rf"{PICTURE_NAME}#\d", first) else "column2"
+        table.columns[title] = _from_cells(descriptions, table)
     return table
 
 
@@ -313,7 +319,7 @@ def _read_jsonl(file: File) -> Table:
 def _read_json(file: File) -> Table:
     """Read a list of objects, or one object that maps each file's name to its description.
 
-    Any other JSON gives a table with no columns.
+    `{"labels": [[name, label], ...]}` is read too. Any other JSON gives a table with no columns.
     """
     with reporting_damage(file.place, "JSON"):
         content = json.loads(file.text())
@@ -321,6 +327,10 @@ def _read_json(file: File) -> Table:
         return _from_objects(file, content, [])
     if not isinstance(content, dict) or not content:
         return Table(file, {})
+    title, pairs = next(iter(content.items()))
+    is_one_list = len(content) == 1 and isinstance(pairs, list) and len(pairs) > 0
+    if is_one_list and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+        return _from_objects(file, [{"column1": name, title: x} for name, x in pairs], [])
     rows = []
     for name, value in content.items():
         rows.append({"column1": name, **(value if isinstance(value, dict) else {"column2": value})})

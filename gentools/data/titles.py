@@ -23,6 +23,11 @@ FILE_TITLE = re.compile(r"(?i)[\W_]*(file.?name|file.?path|fname|path|file)$")
 ID_TITLE = re.compile(r"(?i)(id|image|img|photo|picture|name|index|key|^column1)$")
 
 
+def spaced(title: str) -> str:
+    """Put spaces between the words of a title in camel case: `ClassId` gives "Class Id"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
+
+
 def is_known_title(title: str) -> bool:
     """Return whether a cell is a title that the readers know, which marks its row as a header."""
     words = words_of(title)
@@ -40,13 +45,13 @@ def is_exact_title(title: str, role: str) -> bool:
 
 def ends_like(title: str, role: str) -> bool:
     """Return whether a title ends in a usual word for the role: `fine_label`, or `label_name`."""
-    words = [word for word in words_of(title) if word not in ("name", "id", "idx")]
+    words = [word for word in words_of(spaced(title)) if word not in ("name", "id", "idx")]
     return bool(words) and words[-1] in TITLES[role] - {"x", "y"}
 
 
 def is_harmless_title(title: str) -> bool:
     """Return whether a column with this title is known to be no label, caption or split."""
-    words = words_of(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title))  # `ImageId` is two words.
+    words = words_of(spaced(title))
     if words[:1] == ["unnamed"]:  # pandas calls an index that was saved twice `Unnamed: 0`.
         return True
     return bool(FILE_TITLE.search(title)) or (bool(words) and words[-1] in HARMLESS_WORDS)

@@ -205,6 +205,12 @@ class SampleReader:
             batch = self._from_pair(*batch)
 
         real = self._real
+        if batch.kind == "latents" and batch.shape[0] in (1, 3):
+            raise ValueError(
+                f"{batch.name} holds floats of shape {batch.shape}, which are read as latents. If "
+                "they are pictures from -1 to 1, convert them with `gentools data FILE --levels "
+                "-1 1 --out pictures.npz`, and score that file"
+            )
         channels = {batch.shape[0], real.shape[0]}
         channels_fit = len(channels) == 1 or channels == {1, 3}
         if batch.kind != "pictures" or batch.shape[1:] != real.shape[1:] or not channels_fit:

@@ -73,6 +73,10 @@ def flat(folder="", levels=(1, 2, 3), name="{}.png"):
     return {folder + name.format(level): level for level in levels}
 
 
+def below(folder, contents):
+    return {folder + name: content for name, content in contents.items()}
+
+
 def rows(*objects, title):
     return [{"file_name": f"{n}.png", title: value} for n, value in enumerate(objects, start=1)]
 
@@ -155,6 +159,16 @@ ORDINARY = {
         {"1.npy": stack(1, 1), "2.npy": stack(2, 1), "labels.csv": "file,y\n2.npy,b\n1.npy,a\n"},
         {"": "1=a 2=b"},
     ),
+    "pairs in JSON": (
+        THREE | {"dataset.json": {"labels": [["3.png", 0], ["1.png", 7], ["2.png", 0]]}},
+        {"": "1=7 2=0 3=0"},
+    ),
+    "lists that say nothing": (
+        flat("a/", (1, 2))
+        | {"all.txt": "/home/a/1.png\n/home/a/2.png", "notes.txt": "1.png is blurred"}
+        | {"sums.md5": f"{'a' * 32}  a/1.png\n{'b' * 32}  a/2.png"},
+        {"": "1 2"},
+    ),
     # Labels
     "one-hot columns": (
         THREE | {"truth.csv": "image,dog,cat\n1,0.0,1.0\n2,1.0,0.0\n3,1.0,0.0\n"},
@@ -194,7 +208,7 @@ ORDINARY = {
     ),
     "lists of splits": (
         PETS | {"meta/train.txt": "cat/1\ndog/2\n", "meta/test.txt": "dog/3\n"},
-        {"": "1=cat 2=dog", TEST: "3"},
+        {"": "1=cat 2=dog", TEST: "3=dog"},
     ),
     "only a list of the test split": (THREE | {"test.txt": "2.png\n"}, {"": "1 3", TEST: "2"}),
     "splits inside classes": (
@@ -210,7 +224,54 @@ ORDINARY = {
         {"": "1 2", TEST: "9"},
     ),
     "valid and invalid": ({"valid/1.png": 1, "invalid/2.png": 2}, {"": "2=invalid 1=valid"}),
+    "another word for the held-out split": (
+        below("train/", PETS) | {"eval/cat/8.png": 8, "eval/dog/9.png": 9},
+        {"": LABELLED, TEST: "8=cat 9=dog", "--split eval": "8=cat 9=dog"},
+    ),
+    "a split with one of the classes": (
+        below("train/", PETS) | {"test/dog/9.png": 9, "val/unknown/8.png": 8},
+        {TEST: "9=dog", "--split val": "8"},
+    ),
+    "a training split with one class": (
+        {"train/good/1.png": 1, "test/good/8.png": 8, "test/bad/9.png": 9},
+        {"": "1", TEST: "9=bad 8=good"},
+    ),
+    "a list that gives a split the classes of the folders": (
+        below("train/", PETS)
+        | {"val/8.png": 8, "val/9.png": 9, "val/a.txt": "8.png\tdog\t0\t5\n9.png\tcat\t0\t5"}
+        | {"train/dog/boxes.txt": "2.png 0 0 5 5\n3.png 0 0 5 5"},
+        {"": LABELLED, "--split val": "8=dog 9=cat"},
+    ),
+    "titles in camel case": (
+        THREE | {"a.csv": "Path,ClassId,Roi,isTest\n1.png,7,1,0\n2.png,3,2,0\n3.png,3,2,1\n"},
+        {"": "1=7 2=3", TEST: "3=3"},
+    ),
+    "labels in archives of their own": (
+        {"k-train-imgs.npz": {"arr_0": stack(1)}, "k-train-labels.npz": {"arr_0": [4, 5]}}
+        | {"k-test-imgs.npz": {"arr_0": stack(9)}, "k-test-labels.npz": {"y": [5, 5]}}
+        | {"k_classmap.csv": "index,char\n4,a\n5,b\n"},
+        {"": "1=4 1=5", TEST: "9=5 9=5"},
+    ),
+    # Folders that are parts of one set
+    "parts that hold classes": (
+        {"part_1/cat/1.png": 1, "part_1/dog/2.png": 2, "part_2/dog/3.png": 3},
+        {"": LABELLED, "--keep part_1": "1=part_1 2=part_1 3=part_2"},
+    ),
+    "a folder for each thousand": ({"00000/00007.png": 1, "01000/01234.png": 2}, {"": "1 2"}),
+    "numbered thousands": ({"00000/img0007.png": 1, "00001/img1234.png": 2}, {"": "1 2"}),
+    "classes with long numbers": (
+        {"00000/00000.png": 1, "00001/00000.png": 2},
+        {"": "1=00000 2=00001"},
+    ),
+    "years inside the classes": (
+        {"a/2020/1.png": 1, "a/2021/2.png": 2, "b/2020/3.png": 3, "b/2021/4.png": 4},
+        {"": "1=a 2=a 3=b 4=b"},
+    ),
     # Captions
+    "numbered captions under any name": (
+        flat("img/", (1, 2)) | {"set.token.txt": "1.png#0\ta\n1.png#1\tb\n2.png#0\tc\n"},
+        {"": "1:a 1:b 2:c", "--columns text=": "1 2"},
+    ),
     "caption files": (
         THREE | {"1.caption": "a", "2.png.caption": "b", "3.caption": "c", "3.txt": "d"},
         {"": "1:a 2:b 3:d", "--ignore *.txt": "1:a 2:b 3:c", "--columns text=": "1 2 3"},
@@ -253,6 +314,20 @@ ORDINARY = {
         flat("images/", (1, 2), "img_{}.jpg") | {"masks/mask_1.png": 8, "masks/mask_2.png": 9},
         {"": "1 2"},
     ),
+    "masks with a tag": (
+        {"train/a.png": 1, "train_labels/a_L.png": 7, "test/b.png": 2, "test_labels/b_L.png": 8},
+        {"": "1", TEST: "2"},
+    ),
+    "masks named after their folder": (
+        {"left8bit/ulm/ulm_8_left8bit.png": 1}
+        | {"gtFine/ulm/ulm_8_gtFine_color.png": 8, "gtFine/ulm/ulm_8_gtFine_labelIds.png": 9},
+        {"": "1"},
+    ),
+    "masks in a folder that is named for them": (
+        {"segmentation/1.png": 1, "segmentation/1_mask.png": 9},
+        {"": "1"},
+    ),
+    "Greek letters": ({"alpha/alpha_1.png": 1, "beta/beta_1.png": 2}, {"": "1=alpha 2=beta"}),
     "masks that a table pairs": (
         {"1.png": 1, "1_mask.png": 8, "metadata.csv": "file_name,mask\n1.png,1_mask.png\n"},
         {"": "1 +mask"},
@@ -432,6 +507,48 @@ DOUBTFUL = {
         "cannot read",
         {"--ignore *.dcm": "1"},
     ),
+    "a copy of the set inside it": (
+        PETS | below("copy/", PETS),
+        "--ignore .*/copy",
+        {"--ignore /copy": LABELLED, "--keep /*": "1=cat 1=copy 2=copy 3=copy 2=dog 3=dog"},
+    ),
+    "two folders with the same classes": (
+        below("day/", PETS) | {"night/cat/8.png": 8, "night/dog/9.png": 9},
+        "holds a folder cat, as day does",
+        {"--ignore night": LABELLED, "--keep /*": "1=day 2=day 3=day 8=night 9=night"},
+    ),
+    "an unknown split with one of the classes": (
+        below("train/", PETS) | {"extra/dog/9.png": 9},
+        '--ignore "/extra"',
+        {"--ignore /extra": LABELLED},
+    ),
+    "parts with a table": (
+        {"images_part_1/1.png": 1, "images_part_2/2.png": 2, "images_part_2/3.png": 3}
+        | {"about.csv": "image_id,dx,sex\n1,cat,f\n2,dog,f\n3,dog,m\n"},
+        "--columns label=dx",
+        {"--columns label=dx --columns x=image_id": LABELLED},
+    ),
+    "a table with bars": (
+        flat(levels=(1, 2))
+        | {"results.csv": "image_name| n| comment\n1.png| 0| a, b\n2.png| 1| c"},
+        "--columns text=comment",
+        {"--columns text=comment": "1:a, b 2:c"},
+    ),
+    "a list under an unknown name": (
+        THREE | {"map.txt": "1.png cat\n2.png dog\n3.png dog\n"},
+        "--columns label=column2",
+        {"--columns label=column2": LABELLED, "--columns label=": "1 2 3"},
+    ),
+    "sentences beside class folders": (
+        PETS | {"en.txt": "1.png a grey cat\n2.png a big dog\n"},
+        "--columns text=column2",
+        {"--columns text=column2": "1=cat:a grey cat 2=dog:a big dog 3=dog:"},
+    ),
+    "annotations in another format": (
+        THREE | {"a.xml": '<set><i f="1.png" c="cat"/><i f="2.png" c="dog"/></set>'},
+        "names the pictures",
+        {"--ignore a.xml": "1 2 3"},
+    ),
     "a folder of latents": ({"1.npy": LATENT, "2.npy": LATENT}, "seems to hold latents", {}),
 }
 
@@ -474,6 +591,24 @@ def test_a_flag_that_would_do_nothing_is_refused(tmp_path, source, flags, messag
     write(tmp_path, {"pets/1.png": 1, "pets.npz": {"arr_0": stack(1)}})
     with pytest.raises(ValueError, match=f"{message}|has no column 'breed'"):
         read(tmp_path / source, flags)
+
+
+def test_the_splits_of_an_npz_are_joined_if_none_is_wanted(tmp_path):
+    arrays = {"x_test": stack(9, 1), "y_train": [1, 2], "x_train": stack(1)}
+    write(tmp_path, {"a.npz": arrays | {"y_test": [3]}, "b.npz": arrays})
+    assert read(tmp_path / "a.npz", "--columns split=") == "1=1 1=2 9=3"
+    assert read(tmp_path / "b.npz", "--columns split= --columns label=") == "1 1 9"
+    with pytest.raises(ValueError, match="cannot be joined"):
+        read(tmp_path / "b.npz", "--columns split=")
+    with pytest.raises(ValueError, match="one of the two flags"):
+        read(tmp_path / "a.npz", "--columns split= --split test")
+    with pytest.raises(ValueError, match="two columns for label"):
+        read(tmp_path / "a.npz", "--columns label= --columns label=y")
+
+
+def test_an_id_in_camel_case_is_no_coordinate(tmp_path):
+    write(tmp_path, {"a.csv": "CustomerID,Age,Income\n1,30,15\n2,41,80\n"})
+    assert load_data(tmp_path / "a.csv").items.tolist() == [[30, 15], [41, 80]]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import tifffile
 from PIL import Image
 
 from gentools.data import load_data
+from gentools.evaluation import score
 
 BYTES = np.random.default_rng(0).integers(0, 256, (4, 9, 12), dtype=np.uint8)
 BYTES[1:] //= 2  # a rule for each picture would brighten these
@@ -129,3 +130,21 @@ def test_flat_colour_pictures_are_folded_the_right_way(tmp_path, digits, order):
     pictures = digits.items[:12].reshape(4, 3, 28, 28).numpy()
     np.save(tmp_path / "a.npy", pictures.transpose(order).reshape(4, -1))
     assert np.array_equal(load_data(tmp_path / "a.npy").items, pictures)
+
+
+@pytest.mark.parametrize(
+    ("black", "white", "axis"), [(0, 1, 3), (0, 1, 1), (-1, 1, 3), (0, 255, 3)]
+)
+def test_floats_that_pass_a_usual_range_slightly_are_clipped(tmp_path, black, white, axis):
+    values = deep(BYTES, "f4", black, white)
+    values[0, 0, :2] += np.array([-0.043, 0.043]) * (white - black)
+    np.save(tmp_path / "a.npy", np.expand_dims(values, axis))
+    assert np.array_equal(load_data(tmp_path / "a.npy").items[:, 0], BYTES)
+
+
+def test_scoring_floats_in_doubt_names_the_flag(tmp_path, digits):
+    np.save(tmp_path / "a.npy", digits[:50][0].numpy() * 1.05)
+    with pytest.warns(UserWarning, match="--levels -1 1"):
+        samples = load_data(tmp_path / "a.npy")
+    with pytest.raises(ValueError, match="--levels -1 1"):
+        score(samples, digits)

@@ -81,3 +81,17 @@ def test_other_lines_take_an_alphabet_only_if_they_fit_in_it():
 def test_files_that_were_joined_bring_no_marks_with_them(tmp_path, joint):
     (tmp_path / "a.txt").write_bytes(f"\ufeffone{joint}two\n".encode())
     assert lines_of(load_data(tmp_path / "a.txt")) == ["one", "two"]
+
+
+@pytest.mark.parametrize("line", ["1.5e+00 -2.0e-01", "0.5,0.25", "12\t7", "0.5"])
+def test_a_table_of_numbers_is_text_only_if_it_is_kept(tmp_path, line):
+    (tmp_path / "a.txt").write_text("# x y\n" + f"{line}\n" * 4)
+    with pytest.raises(ValueError, match="table of numbers"):
+        load_data(tmp_path / "a.txt")
+    assert lines_of(load_data(tmp_path / "a.txt", keep="a.txt"))[-1] == line
+
+
+@pytest.mark.parametrize("line", ["07+05=012", "1234", "5 3 0 7", "1.2.2020", "10-4"])
+def test_other_lines_of_digits_are_text(tmp_path, line):
+    (tmp_path / "a.txt").write_text(f"{line}\n" * 4)
+    assert lines_of(load_data(tmp_path / "a.txt")) == [line] * 4
