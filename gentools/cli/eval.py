@@ -141,7 +141,10 @@ def _refuse_unused_flags(request: Request, is_text: bool) -> None:
     """Raise a `ValueError` for a flag that could have no effect."""
     given = request.flags.keys()
     if is_text:
-        _refuse((SCORING_FLAGS | READING) & given, "is for scoring pictures, and the data is text")
+        _refuse(
+            (SCORING_FLAGS | READING - {"keep"}) & given,
+            "is for scoring pictures, and the data is text",
+        )
     if request.second_model:
         reason = f"is for reading files, and {request.second_model} is a model"
         _refuse(FILE_ONLY_FLAGS & given, reason)

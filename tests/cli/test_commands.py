@@ -76,7 +76,7 @@ def test_every_kind_of_output_holds_the_same_samples(gentools):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.slow
+@pytest.mark.extended
 def test_ctrl_c_keeps_the_steps_taken(gentools, tiny_npz):
     line = "train --data tiny.npz --out run --steps 1000000 --batch-size 2"
     with subprocess.Popen(

@@ -96,7 +96,7 @@ def test_only_pictures_get_the_heavy_noise_and_points_are_not_guided(tiny):
     assert [each.settings.noise_std for each in runs] == [0.6, 0.05]
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("model", ["tarflow-large", "tokens-large"])
 def test_a_recipe_for_a_gpu_takes_a_step(model):
     colour = Dataset(torch.randint(256, (2, 3, 32, 32), dtype=torch.uint8), torch.arange(2))

@@ -18,7 +18,7 @@ TEMPLATE, BRIEFS = (
 )
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("number", range(1, 7))
 def test_a_brief_reaches_an_interval_that_is_scipys(
     number, tmp_path, monkeypatch, quick_classifier

@@ -71,7 +71,7 @@ def test_every_command_and_flag_is_in_the_reference(command):
     assert [name for name in names if not re.search(rf"{name}[` ]", text)] == []
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_readmes_commands_run(tiny, tmp_path, monkeypatch, quick_classifier):
     """As written, but for a smaller budget."""
     monkeypatch.chdir(tmp_path)

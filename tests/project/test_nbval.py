@@ -9,7 +9,7 @@ import pytest
 BROKEN = Path(__file__).with_name("broken.ipynb")
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_false_claim_a_changed_number_and_a_failing_widget_each_fail():
     flags = ["--nbval-lax", "--nbval-current-env", "-p", "no:cacheprovider"]
     result = subprocess.run([sys.executable, "-m", "pytest", *flags, BROKEN], capture_output=True)

@@ -55,6 +55,7 @@ def run_released(package_at, tmp_path, cache, monkeypatch):
     return run
 
 
+@pytest.mark.extended
 def test_runs_of_the_first_release_resume_on_their_data(run_released, tmp_path, cache, digits):
     for folder in ("photos/a", "photos/b", "listed", "scans"):
         (tmp_path / folder).mkdir(parents=True)

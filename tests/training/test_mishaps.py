@@ -43,7 +43,7 @@ def test_kills_at_random_moments_change_nothing(tiny_npz):
     [("stop()", 4), ("training.network.register_forward_hook(stop)", 5)],
     ids=["between steps", "inside a step"],
 )
-@pytest.mark.slow
+@pytest.mark.extended
 def test_sigterm_saves_and_then_ends_the_process(tiny, tiny_npz, run, moment, saved):
     program = f"""
 import signal, sys
@@ -150,7 +150,7 @@ def test_freezing_just_after_a_checkpoint_survives_a_kill(tiny, run, tmp_path):
     assert (killed / "ema.safetensors").read_bytes() == (run / "ema.safetensors").read_bytes()
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_second_trainer_is_turned_away_until_the_first_lets_go(tiny, tiny_npz, run):
     for step in Training(tiny, run, **SETTINGS):
         if step.number == 4:

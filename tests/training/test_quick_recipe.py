@@ -46,7 +46,7 @@ def test_the_best_cut_off_prediction_is_still_the_mean():
     assert slope(-9.0, pixels) < slope(-0.6, pixels) < 0 < slope(-0.4, pixels)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_cutting_off_leaves_a_black_ground_black():
     def faint(clip_x0):
         small = load_data("mnist-5k", size=12)

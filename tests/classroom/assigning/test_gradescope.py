@@ -54,6 +54,7 @@ def test_it_has_the_notebooks_without_outputs_and_nothing_large(bundle):
     assert not any("publishing" in name or name.endswith(".safetensors") for name in names)
 
 
+@pytest.mark.extended
 def test_unpacked_as_on_gradescope_it_marks_with_only_its_own_code(bundle, bare_python, tmp_path):
     root = tmp_path / "autograder"
     with zipfile.ZipFile(bundle) as archive:
