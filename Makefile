@@ -108,10 +108,11 @@ review:
 	@git -c diff.notebook.textconv="$(PYTHON) classroom/gentools_classroom/publishing/as_text.py" diff $(BASE) -- notebooks
 
 benchmark: $(READY)
-	$(BIN)/python -m pip install --quiet --editable '.[peers]'
+	$(BIN)/python -m pip install --quiet --editable '.[drawings,peers]'
 	$(BIN)/python benchmarks/race.py
 	$(BIN)/python benchmarks/families.py
 	$(BIN)/python benchmarks/captions.py
+	$(BIN)/python benchmarks/creatures.py
 	$(BIN)/python benchmarks/few_steps.py
 	$(BIN)/python benchmarks/masked.py
 

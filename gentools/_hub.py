@@ -21,6 +21,7 @@ from gentools._places import prepared_model
 
 HUB_PREFIX = "hf:"
 CIFAR10_PIPELINE = "google/ddpm-cifar10-32"
+STABLE_DIFFUSION_VAE = "stabilityai/sd-vae-ft-mse"
 
 # The configuration and the weights. Code and pickled weights are left out.
 MODEL_FILES = ("*.json", "*.safetensors")
@@ -44,8 +45,8 @@ def is_hub_name(source: str | Path) -> bool:
     A model on the hub is written `hf:OWNER/NAME`. Without the prefix, a mistyped folder such as
     `runs/demo` would look like a repository, and its name would be sent to the hub.
 
-    The prefix may be left out where no private name can be sent: for `google/ddpm-cifar10-32`,
-    which the course uses, and for a model that has a prepared copy.
+    The prefix may be left out where no private name can be sent: for the two models that the
+    course uses, and for a model that has a prepared copy.
     """
     if not isinstance(source, str):
         return False
@@ -53,7 +54,7 @@ def is_hub_name(source: str | Path) -> bool:
         return True
     if not _REPOSITORY_NAME.fullmatch(source) or Path(source).exists():
         return False
-    return source == CIFAR10_PIPELINE or prepared_model(source).is_dir()
+    return source in (CIFAR10_PIPELINE, STABLE_DIFFUSION_VAE) or prepared_model(source).is_dir()
 
 
 def model_folder(name: str, files: Sequence[str] = MODEL_FILES) -> Path:

@@ -14,6 +14,7 @@ from gentools.data import npy
 from gentools.data.cache import Decoding, cached
 from gentools.data.collection import load_collection
 from gentools.data.containers import ARCHIVE_SUFFIXES
+from gentools.data.creatures import load_creatures
 from gentools.data.dataset import Dataset
 from gentools.data.hints import Hints
 from gentools.data.indexable import Indexable, read_indexable
@@ -50,6 +51,8 @@ BUILT_IN: dict[str, Callable[[], Dataset]] = {
     "mnist-5k": partial(_load_bundled, "mnist-5k"),
     "fashion-5k": partial(_load_bundled, "fashion-5k", CLOTHES),
     "emoji": partial(_load_bundled, "emoji"),
+    "creatures": load_creatures,
+    "clay-creatures": partial(_load_bundled, "clay-creatures"),
     **{name: partial(make_toy, name) for name in TOYS},
 }
 
@@ -111,6 +114,9 @@ def _load(source: str | Path | Indexable, hints: Hints, frame: Frame) -> Dataset
 
 
 def _load_name(name: str, hints: Hints) -> Dataset:
+    if name == "creatures":  # the only bundled set that has splits
+        hints.found_splits = True
+        return load_creatures(hints.split or "train")
     if name in BUILT_IN:
         return BUILT_IN[name]()
     hints.found_splits = True

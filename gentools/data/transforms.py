@@ -143,10 +143,9 @@ def to_channels(images: Tensor, channels: int) -> Tensor:
     return _fit_all(images, Frame(channels=channels))
 
 
-def flip_together(batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Apply `random_flip` to `batch["x"]`, and mirror its conditions of pictures or masks too."""
+def flip_together(batch: dict[str, Tensor], chosen: Tensor) -> dict[str, Tensor]:
+    """Mirror the `chosen` rows of `batch["x"]`, and of its conditions of pictures or masks."""
     x = batch["x"]
-    chosen = torch.rand(len(x), device=x.device) < 0.5
 
     def flipped(rows: Tensor) -> Tensor:
         is_spatial = rows.ndim == 4 or rows.shape[1:] == x.shape[2:]

@@ -1,5 +1,6 @@
 """Encode images as latents, and decode them again, with any diffusers `AutoencoderKL`."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,36 @@ from torch import Tensor
 
 from gentools.data import Batches, Dataset, load_data, to_float
 from gentools.data.npy import write_npy
+
+VAE_FILES = ("config.json", "diffusion_pytorch_model.safetensors")
+
+
+def find_vae(folder: Path) -> Path | None:
+    """The folder of a diffusers model: `folder` itself, or a pipeline's `vae`. Otherwise None."""
+    for candidate in folder, folder / "vae":
+        if any(candidate.glob("diffusion_pytorch_model*")):
+            return candidate
+    return None
+
+
+def read_vae(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """Return the arguments that build the `AutoencoderKL` in a folder, and its weights."""
+    from diffusers import AutoencoderKL
+
+    for name in VAE_FILES:
+        if not (folder / name).is_file():
+            raise ValueError(f"{folder} has no {name}; write it again with save_pretrained")
+    class_name = json.loads((folder / "config.json").read_bytes()).get("_class_name")
+    if class_name != "AutoencoderKL":
+        raise ValueError(f"{folder} holds a {class_name}, and an AutoencoderKL is needed")
+    with torch.random.fork_rng(devices=[]):  # Building the network uses random numbers.
+        vae, report = AutoencoderKL.from_pretrained(
+            folder, low_cpu_mem_usage=False, output_loading_info=True
+        )
+    if report["missing_keys"]:
+        raise ValueError(f"{folder} lacks weights, such as {report['missing_keys'][0]}")
+    sizes = {name: value for name, value in vae.config.items() if not name.startswith("_")}
+    return sizes, vae.float().state_dict()
 
 
 class Autoencoder:

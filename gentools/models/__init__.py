@@ -4,7 +4,9 @@ In the comments, shapes name their axes: `batch`, `channels`, `height` and `widt
 *width* of a layer is its number of channels or features.
 """
 
+from gentools.models.autoencoder import ConvAutoencoder
 from gentools.models.dit import DiT
+from gentools.models.latent_dit import LatentDiT
 from gentools.models.lora import add_lora, merge_lora, scale_lora
 from gentools.models.mlp import MLP
 from gentools.models.presets import make_network
@@ -13,7 +15,9 @@ from gentools.models.unet import UNet
 
 __all__ = [
     "MLP",
+    "ConvAutoencoder",
     "DiT",
+    "LatentDiT",
     "Transformer",
     "UNet",
     "add_lora",

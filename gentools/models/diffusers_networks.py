@@ -62,7 +62,7 @@ def make_unet(
     """Build a new `UNet2DModel`. The sizes mean the same as for `gentools.models.UNet`."""
     from diffusers import UNet2DModel
 
-    _require_halvable(shape, levels=len(widths))
+    require_halvable(shape, levels=len(widths))
     channels, height, width = shape
     prefixes = ["Attn" if level in attention else "" for level in range(len(widths))]
     unet = UNet2DModel(
@@ -88,7 +88,7 @@ def make_published(
 
     if sizes is None:
         raise ValueError("the model 'published' comes from a diffusers pipeline; name one as init")
-    _require_halvable(shape, levels=len(sizes["block_out_channels"]))
+    require_halvable(shape, levels=len(sizes["block_out_channels"]))
     if shape[0] != sizes["in_channels"]:
         raise ValueError(
             f"the published network takes {sizes['in_channels']} channels, and the data has "
@@ -109,7 +109,7 @@ def make_vae(
     """Build a new `AutoencoderKL`. Each level after the first halves the height and the width."""
     from diffusers import AutoencoderKL
 
-    _require_halvable(shape, levels=len(widths))
+    require_halvable(shape, levels=len(widths))
     vae: nn.Module = AutoencoderKL(
         in_channels=shape[0],
         out_channels=shape[0],
@@ -122,7 +122,17 @@ def make_vae(
     return vae
 
 
-def _require_halvable(shape: Sequence[int], levels: int) -> None:
+def make_published_vae(
+    shape: Sequence[int], classes: int, *, sizes: Mapping[str, Any]
+) -> nn.Module:
+    """Build a published `AutoencoderKL` from its `sizes`, with random weights."""
+    from diffusers import AutoencoderKL
+
+    vae: nn.Module = AutoencoderKL(**sizes)
+    return vae
+
+
+def require_halvable(shape: Sequence[int], levels: int) -> None:
     """Raise a `ValueError` unless images of this shape can be halved between all the levels."""
     multiple = 2 ** (levels - 1)
     if len(shape) != 3 or shape[1] % multiple or shape[2] % multiple:

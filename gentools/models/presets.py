@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from gentools._arguments import choose
 from gentools.models import diffusers_networks
 from gentools.models.adapters import Conditioned, ForSignals, added_channels
+from gentools.models.autoencoder import ConvAutoencoder
 from gentools.models.dit import DiT
 from gentools.models.flow import FlowNetwork
+from gentools.models.latent_dit import LatentDiT
 from gentools.models.mlp import MLP
 from gentools.models.quick import QuickUNet
 from gentools.models.sequences import SequenceMLP
@@ -37,6 +39,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     "dit-small": {"kind": "dit", "widths": [16, 48], "width": 96, "layers": 2},
     # The same, for ten minutes or more.
     "dit-medium": {"kind": "dit", "widths": [16, 64], "width": 128, "layers": 2},
+    # For an autoencoder's latents, with or without captions, and a few minutes of a CPU.
+    "latent-small": {"kind": "latent-dit", "width": 128, "layers": 3, "patch": 2},
+    # The same, for half an hour or more.
+    "latent-medium": {"kind": "latent-dit", "width": 128, "layers": 5, "patch": 2},
+    # Compresses 8 x 8 pixels to one latent of 8 numbers.
+    "autoencoder-small": {
+        "kind": "autoencoder",
+        "widths": [24, 40, 64],
+        "encoder_blocks": [0, 0, 1],
+        "decoder_blocks": [1, 1, 2],
+        "latent_channels": 8,
+    },
     # For points.
     "mlp": {"kind": "mlp", "width": 128, "blocks": 3},
     # For short lines of text.
@@ -69,6 +83,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+READ_CAPTIONS = ("dit", "latent-dit")  # the kinds that have a text encoder
+
+
 def _convolutional(
     make: Callable[..., nn.Module], shape: Sequence[int], classes: int, **sizes: Any
 ) -> nn.Module:
@@ -84,10 +101,17 @@ def _mlp(shape: Sequence[int], classes: int, **sizes: Any) -> nn.Module:
     return MLP(shape[0], classes, **sizes)
 
 
+def _autoencoder(shape: Sequence[int], classes: int, **sizes: Any) -> nn.Module:
+    diffusers_networks.require_halvable(shape, levels=1 + len(sizes["widths"]))
+    return ConvAutoencoder(shape[0], **sizes)
+
+
 KINDS: dict[str, Callable[..., nn.Module]] = {
     "unet": partial(_convolutional, UNet),
     "quick": partial(_convolutional, QuickUNet),
     "dit": partial(_convolutional, DiT),
+    "latent-dit": partial(_convolutional, LatentDiT),
+    "autoencoder": _autoencoder,
     "mlp": _mlp,
     "sequence": SequenceMLP,
     "flow": FlowNetwork,
@@ -95,6 +119,7 @@ KINDS: dict[str, Callable[..., nn.Module]] = {
     "diffusers": diffusers_networks.make_unet,
     "vae": diffusers_networks.make_vae,
     "published": diffusers_networks.make_published,
+    "published-vae": diffusers_networks.make_published_vae,
 }
 
 
@@ -117,6 +142,17 @@ def build(
     except TypeError as error:
         raise ValueError(f"config.json describes no known network: {error}") from error
     return Conditioned(network, conditions) if conditions else network
+
+
+def latent_layout(description: Mapping[str, Any]) -> tuple[int, int]:
+    """The channels of an autoencoder's latents, and how many pixels wide one latent is."""
+    if description["kind"] == "published-vae":
+        sizes = description["sizes"]
+        return sizes["latent_channels"], 2 ** (len(sizes["block_out_channels"]) - 1)
+    halvings = len(description["widths"])
+    if description["kind"] == "vae":  # Its first level has the full resolution.
+        halvings -= 1
+    return description["latent_channels"], 2**halvings
 
 
 def make_network(name: str, shape: Sequence[int], classes: int = 0) -> nn.Module:

@@ -30,7 +30,7 @@ from gentools.diffusion.schedules import SCHEDULES, TIMES
 from gentools.diffusion.targets import TARGETS, TargetRule
 from gentools.interop import scheduler_trajectory
 from gentools.objectives.objective import Batch, LabelDropout, Objective, Recipe, Request
-from gentools.objectives.sampling import PLAIN, QUICK, TEXT_GUIDANCE, Sampling
+from gentools.objectives.sampling import PLAIN, TEXT_GUIDANCE, TUNED, Sampling
 
 CONTINUOUS = ("edm", "flow")  # schedules with no timesteps; each has a target of the same name
 
@@ -181,10 +181,13 @@ class Diffusion(Objective):
         "unet-large": {"batch_size": 128, "lr": 3e-4},
         "dit-small": _DIT | {"time_shift": 1.8, "lr": 0.01, "weight_decay": 0.15},
         "dit-medium": _DIT | {"time_shift": 2.2, "lr": 6e-3, "weight_decay": 0.03},
+        "latent-small": SHORT_RUN | {"batch_size": 48, "lr": 0.01, "weight_decay": 0.04},
+        "latent-medium": SHORT_RUN | {"batch_size": 64, "lr": 5e-3, "weight_decay": 0.03},
         "mlp": {"batch_size": 512, "lr": 4e-3, "times": "uniform"},
         "diffusers-unet": {"lr": 2e-3},
         "published": {"lr": 1e-4, "batch_size": 16, "times": "uniform", "label_dropout": 0},
     }
+    latent_model = "latent-small"
     standardises = True
     exportable: ClassVar[bool] = True  # whether a diffusers pipeline could sample from its network
     advice = (
@@ -230,9 +233,9 @@ class Diffusion(Objective):
             return request.base_sampling.model_copy(update={"clip": clip})
 
         changes: dict[str, Any] = {"clip": is_pictures}
+        tuned = TUNED.get(settings["model"], PLAIN)
         if request.data.kind == "points":
             changes["guidance"] = 1  # guidance would visibly distort a cloud of points
-        elif request.data.captions:
+        elif request.data.captions and tuned is PLAIN:
             changes |= {"guidance": TEXT_GUIDANCE, "negative_guidance": TEXT_GUIDANCE}
-        tuned = QUICK if settings["model"] == "quick-small" else PLAIN
         return tuned.model_copy(update=changes)

@@ -35,6 +35,8 @@ class Request:
 
     The base is the trained model that the run starts from, which the user names as `init`. The
     three fields about it are empty if there is none, or if it is only a file of weights.
+
+    If the run has an autoencoder, `data` is of the kind "latents" and has their shape.
     """
 
     data: Dataset
@@ -42,6 +44,7 @@ class Request:
     base_settings: Mapping[str, Any] = field(default_factory=dict)
     base_shape: tuple[int, ...] | None = None
     base_sampling: Sampling | None = None
+    autoencoder_settings: Mapping[str, Any] = field(default_factory=dict)  # empty if it has none
 
 
 class Objective(nn.Module):
@@ -88,6 +91,8 @@ class Objective(nn.Module):
     }
     # The default network for data with captions, or None if it cannot use captions.
     caption_model: ClassVar[str | None] = "dit-small"
+    # The default network for an autoencoder's latents. With None, pixels are the default.
+    latent_model: ClassVar[str | None] = None
     # Tuned settings for the networks that were made for this objective.
     recipes: ClassVar[Mapping[str, Recipe]] = {}
     # Whether data that is far from zero mean and unit variance is standardised by default.

@@ -40,4 +40,9 @@ PLAIN = Sampling()
 # each step (eta = 1) corrects the errors of the steps before it.
 QUICK = Sampling(sampler="dpmpp", steps=10, eta=1, guidance=1.9, interval=(0.45, 0.7))
 
-TEXT_GUIDANCE = 2.5  # a caption needs stronger guidance than a class
+LATENT = Sampling(sampler="dpmpp", steps=16, eta=1, guidance=1.8, interval=(0.5, 1))
+
+# The networks whose sampling was tuned. The others get `PLAIN`.
+TUNED = {"quick-small": QUICK, "latent-small": LATENT, "latent-medium": LATENT}
+
+TEXT_GUIDANCE = 2.5  # with `PLAIN`, a caption needs stronger guidance than a class

@@ -7,11 +7,13 @@ from gentools.objectives.distil import Distil
 from gentools.objectives.masked import Masked
 from gentools.objectives.objective import Objective
 from gentools.objectives.ordered_tokens import OrderedTokens
+from gentools.objectives.reconstruction import Reconstruction
 from gentools.objectives.tarflow import TarFlow
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "diffusion": Diffusion,
     "autoencoder": Autoencoding,
+    "reconstruction": Reconstruction,
     "tarflow": TarFlow,
     "ordered-tokens": OrderedTokens,
     "distil": Distil,

@@ -22,6 +22,8 @@ class Run:
         self.scores = self.folder / "scores.csv"
         self.log = self.folder / "log.txt"
         self.checkpoints = self.folder / "checkpoints"
+        self.autoencoder = self.folder / "autoencoder.safetensors"  # of a run on latents
+        self.autoencoder_run = self.folder / "autoencoder"  # the run that tuned it, if one did
 
     def is_new(self) -> bool:
         """Whether the folder does not exist, or holds only hidden files."""
@@ -53,7 +55,7 @@ class Run:
         """The state to resume from, and the steps that led to it. Both are empty before a save."""
         stored = load_checkpoint(self.checkpoints)
         if stored is None:
-            if any(self.folder.glob("*.safetensors")):
+            if set(self.folder.glob("*.safetensors")) - {self.autoencoder}:
                 raise ValueError(
                     f"{self.folder} has weights but no whole checkpoint to resume from.\n"
                     "You can still sample from it; to train, use a new folder."
@@ -75,4 +77,14 @@ class Run:
             raise ValueError(
                 f"{path} is damaged, or belongs to another network.\n"
                 "Repeat the training command to write it again from the checkpoint."
+            ) from error
+
+    def read_autoencoder(self, autoencoder: nn.Module) -> None:
+        """Load the weights of the autoencoder on whose latents this run was trained."""
+        try:
+            autoencoder.load_state_dict(safetensors.torch.load(self.autoencoder.read_bytes()))
+        except (FileNotFoundError, safetensors.SafetensorError, RuntimeError) as error:
+            raise ValueError(
+                f"{self.autoencoder} is missing or damaged, and the run's latents mean nothing "
+                "without it.\nCopy it again from where the run was trained."
             ) from error

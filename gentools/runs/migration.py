@@ -8,7 +8,7 @@ from typing import Any
 
 from gentools.runs.history import COLUMNS
 
-FORMAT = 7
+FORMAT = 8
 
 # Formats 2 to 6 each added fields and settings. A run that lacks one behaved as given here.
 _FIELDS_UP_TO_6: dict[str, Any] = {
@@ -53,11 +53,14 @@ _OPTIONS_IN_6 = {
 
 def migrate_config(stored: dict[str, Any]) -> dict[str, Any]:
     """The contents of a `config.json` of any format, in today's format."""
-    if stored["format"] == FORMAT:
-        return stored
-    config = deepcopy(_FIELDS_UP_TO_6 | stored)
-    config["settings"] = _SETTINGS_UP_TO_6 | config["settings"]
-    return _from_6_to_7(config)
+    config = deepcopy(stored)
+    if config["format"] <= 6:
+        config = deepcopy(_FIELDS_UP_TO_6) | config
+        config["settings"] = _SETTINGS_UP_TO_6 | config["settings"]
+        config = _from_6_to_7(config)
+    if config["format"] == 7:
+        config = _from_7_to_8(config)
+    return config
 
 
 def _from_6_to_7(config: dict[str, Any]) -> dict[str, Any]:
@@ -87,6 +90,14 @@ def _from_6_to_7(config: dict[str, Any]) -> dict[str, Any]:
         "class_of_label": {},
         "source": None,
     }
+
+
+def _from_7_to_8(config: dict[str, Any]) -> dict[str, Any]:
+    """No run had an autoencoder, and no word of a caption was left out as a filler."""
+    config["settings"] |= {"autoencoder": "none", "autoencoder_share": 0.0}
+    if config.get("tokeniser"):
+        config["tokeniser"]["fillers"] = []
+    return config | {"format": 8, "latents": None}
 
 
 def migrate_checkpoint(stored: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, float]]]:

@@ -89,6 +89,12 @@ class RunWriter:
             if lora:
                 self._write_weights("lora", lora)
 
+    def save_autoencoder(self, weights: Mapping[str, Tensor]) -> None:
+        """Write the run's autoencoder. It is written once, before the first step."""
+        self._require_folder()
+        with self._explain_errors():
+            self._write_weights(self.run.autoencoder.stem, weights)
+
     def _contents(self) -> object:
         """Something that changes whenever another trainer writes to the folder."""
         config = self.run.config.read_bytes() if self.run.config.is_file() else None

@@ -17,6 +17,7 @@ from gentools.models.lora import merge_lora, scale_lora
 from gentools.objectives import Diffusion, Objective
 from gentools.runs.folder import Run
 from gentools.training.model import Model
+from gentools.training.setup.autoencoder import make_space
 from gentools.training.setup.base import config_of, is_pipeline, locate, read_pipeline
 from gentools.training.setup.building import make_model, make_objective
 from gentools.training.setup.config import RunConfig
@@ -41,7 +42,8 @@ def load_model(
     of your own, pass that again. The weights are loaded into yours, and the model keeps a copy.
 
     Args:
-        source: a run folder, a diffusers pipeline, "pretrained-digits" or "pretrained-emoji".
+        source: a run folder, a diffusers pipeline, or a bundled model: "pretrained-creatures",
+            "pretrained-digits" or "pretrained-emoji".
         ema: whether to load the moving average of the weights, or the raw weights.
         device: "cpu", "cuda", "mps" or "auto".
         lora_scale: how much of a run's LoRA to apply. 0 gives the base, and 1 is as trained.
@@ -54,6 +56,7 @@ def load_model(
     if (is_pipeline(source) or is_bundled) and (parts or not ema):
         raise ValueError(f"{source} comes with one network and one set of weights")
 
+    autoencoder = None
     if is_pipeline(source):
         pipeline = read_pipeline(source)
         config, denoiser = config_of(pipeline), pipeline.denoiser
@@ -66,6 +69,9 @@ def load_model(
         with seeded(0):  # building a network must not use up the caller's random numbers
             loaded, trained_part = make_objective(config, parts)
         run.read_weights("ema" if ema else "model", trained_part)
+        if config.latents:
+            autoencoder = make_space(config.latents, chosen_device)
+            run.read_autoencoder(autoencoder)
 
     if parts:  # the user may go on to change their module, or load other weights into it
         loaded = deepcopy(loaded.eval().to(chosen_device))
@@ -73,13 +79,18 @@ def load_model(
         scale_lora(loaded, lora_scale)
     layout = layout_for(chosen_device, channels_last=config.channels_last)
     loaded.eval().to(chosen_device, memory_format=layout)  # type: ignore[call-overload]
-    return make_model(config, loaded)
+    return make_model(config, loaded, autoencoder)
 
 
 def export(model: Model, folder: str | Path, label: int | str | None = None) -> None:
     """Write a `DDPMPipeline` that generates the class `label`, or any class, without guidance."""
     if model.kind != "pictures":
         raise ValueError(f"a DDPMPipeline makes pictures, and this model makes {model.kind}")
+    if model.autoencoder:
+        raise ValueError(
+            "a DDPMPipeline denoises pixels, and this model denoises latents.\n"
+            "Train with --autoencoder none to get a model that can be exported."
+        )
     objective = model.objective
     if not isinstance(objective, Diffusion) or not objective.exportable or model.sampling is None:
         raise ValueError("a DDPMPipeline is a diffusion model, and this one has another objective")

@@ -23,7 +23,7 @@ from gentools.runs.weights import frozen_names
 from gentools.runs.writer import RunWriter
 from gentools.training.memory import advice_on_memory
 from gentools.training.optimiser import rate_factor, scale_rates
-from gentools.training.setup.hardware import pick_precision, safe_precision
+from gentools.training.setup.hardware import PRECISIONS, pick_precision, safe_precision
 from gentools.training.setup.starting import set_up
 from gentools.training.step import train_step
 from gentools.training.validation import validation_loss
@@ -87,6 +87,7 @@ class Training:
         self.precision = pick_precision(precision, self.device)
         self._burst = burst
         self._compile = compile
+        self._tuning: Training | None = None
 
         run = None if out is None else Run(out)
         self.folder = None if run is None else run.folder
@@ -110,6 +111,7 @@ class Training:
         """Train, and yield each step once it is done. Leaving the loop saves the run."""
         with self.locked(), before_termination(self._save):
             self._begin()
+            self._prepare_latents()
             try:
                 while self.progress < 1:
                     done_before = len(self.history)
@@ -129,6 +131,25 @@ class Training:
                 self._save()
                 raise
             self._save()
+
+    def autoencoder_training(self) -> "Training | None":
+        """The training that tunes the run's autoencoder, or None if there is none left to do.
+
+        The loop finishes that training before its own first step. To watch it, iterate over it
+        yourself first, as `progress_bar` does.
+        """
+        stage = self._setup.first_stage
+        settings = stage.tuning_settings(self.team) if stage else None
+        if stage is None or settings is None:
+            return None
+        if self._tuning is None:
+            with self.locked():
+                self._begin()  # the run's folder must hold its config before anything else
+            out = None if self.folder is None else Run(self.folder).autoencoder_run
+            precision = next(name for name, dtype in PRECISIONS.items() if dtype == self.precision)
+            hardware = {"device": self.device, "precision": precision, "burst": self._burst}
+            self._tuning = Training(stage.pictures, out, team=self.team, **hardware, **settings)
+        return self._tuning
 
     @property
     def progress(self) -> float:
@@ -152,7 +173,12 @@ class Training:
     def _last_step(self) -> Step:
         if self.history:
             return self.history[-1]
-        return Step(number=0, loss=math.nan, lr=0.0, images=0, seconds=0.0)
+        return Step(number=0, loss=math.nan, lr=0.0, images=0, seconds=self._tuning_seconds)
+
+    @property
+    def _tuning_seconds(self) -> float:
+        """The part of a budget in seconds that the autoencoder has used."""
+        return self._setup.first_stage.seconds_used if self._setup.first_stage else 0.0
 
     def _begin(self) -> None:
         """Write the run's config, unless there is nothing left to train."""
@@ -160,6 +186,21 @@ class Training:
             where = f"{self.team.world_size} x {self.device}"
             message = f"training from step {self._last_step.number} on {where}"
             self._writer.begin(self._setup.config.model_dump_json(indent=2), message)
+
+    def _prepare_latents(self) -> None:
+        """If the run has an autoencoder, finish tuning it, encode the pictures, and save it."""
+        stage = self._setup.first_stage
+        if stage is None or stage.is_ready or self.progress == 1:
+            return
+        tuning = self.autoencoder_training()
+        if tuning is not None:
+            for _ in tuning:
+                pass
+            stage.adopt(tuning.model.objective.get_submodule("network"))
+        stage.encode()
+        if self._writer and not self._writer.run.autoencoder.is_file():
+            self._writer.save_autoencoder(stage.space.state_dict())
+        stage.is_ready = True
 
     def _train_one_burst(self) -> None:
         """Take the next steps, and only then read their losses from the device."""
@@ -196,12 +237,13 @@ class Training:
         settings = self.settings
         if settings.steps is not None:
             progress = index / settings.steps
-        elif self._compile and self.history and settings.seconds:
-            # Leave out the first step. Compiling could take longer than the whole warm-up.
-            compiling = self.history[0].seconds
-            progress = (self._last_step.seconds - compiling) / (settings.seconds - compiling)
         else:
-            progress = self.progress
+            assert settings.seconds is not None
+            start = self._tuning_seconds
+            if self._compile and self.history:
+                # Leave out the first step. Compiling could take longer than the whole warm-up.
+                start = self.history[0].seconds
+            progress = (self._last_step.seconds - start) / (settings.seconds - start)
         return rate_factor(
             progress, warmup=settings.warmup, decay=settings.lr_decay, floor=settings.lr_floor
         )

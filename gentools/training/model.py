@@ -22,6 +22,7 @@ from gentools.diffusion.generation import SeededNoise
 from gentools.objectives import Objective
 from gentools.objectives.sampling import Sampling
 from gentools.parallel.team import ALONE, Team
+from gentools.training.latents import LatentSpace
 from gentools.training.memory import advice_on_memory
 from gentools.training.scaling import Scale
 from gentools.training.text import Tokeniser
@@ -60,6 +61,9 @@ class Model:
     `interval` in which that acts, and a label or conditions to guide `against`. It also takes the
     options of `gentools.diffusion.trajectory`, such as `sampler`, `steps`, and items to `start`
     from. Its defaults are in `sampling`.
+
+    A model with an `autoencoder` also takes and returns pictures. Only its `objective` and its
+    `denoiser` work on latents, whose shape is `network_shape`.
     """
 
     objective: Objective
@@ -74,6 +78,7 @@ class Model:
     tokeniser: Tokeniser | None = None
     sampling: Sampling | None = None
     alphabet: str = ""
+    autoencoder: LatentSpace | None = None
 
     def __repr__(self) -> str:
         classes = f"{len(self.classes):,} classes" if self.classes else "no labels"
@@ -85,6 +90,11 @@ class Model:
         """The denoiser of a diffusion model, or None for another objective."""
         denoiser = getattr(self.objective, "denoiser", None)
         return denoiser if isinstance(denoiser, NetworkDenoiser) else None
+
+    @property
+    def network_shape(self) -> tuple[int, ...]:
+        """The shape of one item as the network sees it: that of its latents, or else `shape`."""
+        return self.autoencoder.config.shape if self.autoencoder else self.shape
 
     @property
     def can_sample(self) -> bool:
@@ -119,8 +129,8 @@ class Model:
             indices = batch[my_part.start : my_part.stop]
             with advice_on_memory(len(indices)):
                 for state in self._states(inputs, indices):
-                    items = state.x
-            return items.cpu().contiguous()
+                    x = state.x
+                return self._to_items(x).cpu().contiguous()
 
         for first in range(0, n, size):
             batch = range(first, min(first + size, n))
@@ -134,7 +144,8 @@ class Model:
 
         The items get the noise of the samples that are numbered from `first_index` on.
         """
-        return self._states(self._inputs(n, label, **options), range(n), first_index)
+        states = self._states(self._inputs(n, label, **options), range(n), first_index)
+        return (State(*map(self._to_items, state)) for state in states)
 
     def with_network(self, network: nn.Module) -> Self:
         """The same model with other weights, such as the raw ones or another moving average."""
@@ -191,10 +202,10 @@ class Model:
 
     def _batch_size(self, n: int, asked: int | None) -> int:
         """How many samples one process generates at a time."""
-        values_per_item = math.prod(self.shape)
         if asked is None:
             values_per_batch = 2**17 if self._device.type == "cpu" else 2**19
-            return max(1, values_per_batch // values_per_item)
+            return max(1, values_per_batch // math.prod(self.network_shape))
+        values_per_item = math.prod(self.shape)
         require_count("batch_size", asked)
         if min(asked, n) * values_per_item > MAX_VALUES_PER_BATCH:
             most = max(1, MAX_VALUES_PER_BATCH // values_per_item)
@@ -275,25 +286,27 @@ class Model:
         return self.scales["x"].standardise(items) if "x" in self.scales else items
 
     def _states(self, inputs: _Inputs, indices: range, offset: int = 0) -> Iterator[State]:
-        """Call the objective's `sample` for the samples with these `indices`."""
+        """Call the objective's `sample` for these `indices`. The states are as it yields them."""
         sample: Any = self.objective.sample
         name, n, device = f"{type(self.objective).__name__}.sample", len(indices), self._device
         first_index = offset + indices.start
 
         def on_device(named_rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
-            return {key: _cycle(rows, indices).to(device) for key, rows in named_rows.items()}
+            found = {key: _cycle(rows, indices).to(device) for key, rows in named_rows.items()}
+            return self.autoencoder.config.on_grid(found) if self.autoencoder else found
 
         # `sample` must accept every option that the user gave.
         conditions, options = on_device(inputs.conditions), dict(inputs.options)
         if inputs.against:
             options["against"] = self._as_one_argument(conditions | on_device(inputs.against))
         if inputs.start is not None:
-            options["start"] = _cycle(inputs.start, indices)
+            start = _cycle(inputs.start, indices)
+            options["start"] = self.autoencoder.encode(start) if self.autoencoder else start
         require_accepted(options, sample, name)
 
         # It is passed only those of these arguments that are in its signature.
         offered: dict[str, Any] = conditions | {
-            "shape": self.shape,
+            "shape": self.network_shape,
             "condition": self._as_one_argument(conditions),
             "seed": inputs.seed,
             "first_index": first_index,
@@ -314,17 +327,22 @@ class Model:
                 result = iter(list(result))
 
         if isinstance(result, Iterator):
-            return (State(*map(self._in_data_units, state)) for state in result)
-        if getattr(result, "shape", None) != (n, *self.shape):
-            raise ValueError(f"{name}({n}) must return a tensor of shape {(n, *self.shape)}")
-        items = self._in_data_units(result.clamp(-1, 1) if self.kind == "pictures" else result)
-        return iter([State(items, items)])
+            return (State(*state) for state in result)
+        shape = n, *self.network_shape
+        if getattr(result, "shape", None) != shape:
+            raise ValueError(f"{name}({n}) must return a tensor of shape {shape}")
+        if self.kind == "pictures" and not self.autoencoder:
+            result = result.clamp(-1, 1)
+        return iter([State(result, result)])
 
     def _as_one_argument(self, conditions: dict[str, Tensor]) -> Condition:
         """The form that denoisers take: a dictionary, or just the label if there is no other."""
         return conditions if self.conditions else conditions.get("label")
 
-    def _in_data_units(self, x: Tensor) -> Tensor:
+    def _to_items(self, x: Tensor) -> Tensor:
+        """From what the network works on to what the data is: pictures, or the data's units."""
+        if self.autoencoder:
+            return self.autoencoder.decode(x)
         return self.scales["x"].restore(x) if "x" in self.scales else x
 
 

@@ -20,6 +20,7 @@ from gentools.training.optimiser import DECAYS, OPTIMISERS
 from gentools.training.text import ENCODERS
 
 BUDGETS = ("steps", "seconds")
+NO_AUTOENCODER = "none"
 
 # The tuned settings for each network. They replace the defaults below.
 RECIPES: dict[str, Recipe] = {OWN: {"lr": 1e-3}}
@@ -33,6 +34,9 @@ _RATE_DECAYS = Requirement(
 )
 _OUR_OPTIMISER = Requirement(
     "the optimiser adamw or muon", lambda settings: settings.optimiser != OWN
+)
+_AUTOENCODER = Requirement(
+    "an autoencoder", lambda settings: settings.autoencoder != NO_AUTOENCODER
 )
 _POWER_EMA = Requirement("the EMA power", lambda settings: settings.ema == "power")
 _DECAYING_EMA = Requirement("the EMA fixed or warmup", lambda settings: settings.ema != "power")
@@ -62,6 +66,23 @@ class Settings:
         bool, Option("give the network the data's labels and other conditions")
     ] = True
     text_encoder: Annotated[str, Option("what encodes the captions", ENCODERS)] = "learned"
+    autoencoder: Annotated[
+        str,
+        Field(min_length=1),
+        Option(
+            "train on the latents of this run, AutoencoderKL folder or hf:OWNER/NAME; none means "
+            "pixels (default: pretrained-autoencoder for colour at 64 pixels and up)"
+        ),
+    ] = NO_AUTOENCODER
+    autoencoder_share: Annotated[
+        float,
+        Field(ge=0, le=0.9),
+        Option(
+            "the fraction of the budget that first tunes the autoencoder (default: 0 if you name "
+            "one, and else by how well it fits the pictures)",
+            needs=_AUTOENCODER,
+        ),
+    ] = 0.0
     flip: Annotated[bool, Option("mirror pictures at random")] = False
     standardise: Annotated[
         bool,

@@ -25,6 +25,13 @@ MAX_VOCABULARY = 10_000
 # These do not split a word: two apostrophes, the soft hyphen, and the emoji variation selector.
 IGNORED_CHARACTERS = "'\u2019\u00ad\ufe0f"
 
+# Articles, and the words with which people ask for a picture. They say nothing about what is in it.
+FILLERS = (
+    *("a", "an", "the", "some", "of", "very"),
+    *("please", "can", "could", "you", "i", "want", "me"),
+    *("draw", "show", "make", "create", "generate", "picture", "image", "photo"),
+)
+
 
 def words_of(text: str) -> list[str]:
     """Split a text into lower-case words: runs of letters and digits, in any script.
@@ -50,10 +57,14 @@ class Tokeniser(BaseModel, frozen=True):
 
     For the `learned` encoder, a token is the number of a word in `words`, counted from 1. For
     `minilm`, it is the feature vector that the pretrained model MiniLM computes.
+
+    The `fillers` are left out of captions and prompts alike, so "a dog" means the same as "dog".
+    The last word of a text is always kept, because there it has a meaning, as in "the letter a".
     """
 
     encoder: Encoder = "learned"
     words: tuple[str, ...] = ()
+    fillers: tuple[str, ...] = ()
     length: int = Field(default=1, ge=1, le=MAX_TOKENS)
 
     def __call__(self, prompts: str | Sequence[str]) -> Tensor:
@@ -69,7 +80,7 @@ class Tokeniser(BaseModel, frozen=True):
 
     def rows(self, captions: Sequence[str]) -> Tensor:
         """One row for each caption. Unknown words are left out without a warning."""
-        split_captions = [words_of(caption) for caption in captions]
+        split_captions = [self._split(caption) for caption in captions]
         if self.encoder == "minilm":
             return minilm.token_features([" ".join(words) for words in split_captions], self.length)
         rows = []
@@ -83,7 +94,7 @@ class Tokeniser(BaseModel, frozen=True):
         """Say what would be left out of a prompt, if anything. Refuse it if that is everything."""
         if len(prompt) > MAX_CHARACTERS:
             raise ValueError(f"a prompt may have at most {MAX_CHARACTERS:,} characters")
-        words = words_of(prompt)
+        words = self._split(prompt)
         if self.encoder == "minilm":
             known, token_count = words, minilm.count_tokens([" ".join(words)])
         else:
@@ -92,19 +103,21 @@ class Tokeniser(BaseModel, frozen=True):
 
         notes = []
         unknown = [
-            self._with_suggestion(word) for word in dict.fromkeys(words) if word not in known
+            self._with_suggestion(word)
+            for word in dict.fromkeys(words)
+            if word not in known and word not in self.fillers
         ]
         if unknown:
             notes.append(f"the model does not know {', '.join(unknown)}")
         if prompt.strip() and not known:
-            raise ValueError(notes[0] if notes else f"there is no word in {prompt!r}")
+            raise ValueError(notes[0] if notes else f"there is no word to draw in {prompt!r}")
         if token_count > self.length:
             notes.append(f"the prompt is cut to {self.length} tokens, as no caption had more")
         return "; ".join(notes)
 
     def extended(self, captions: Sequence[str]) -> Self:
         """A tokeniser that also reads these captions. The known words keep their numbers."""
-        split_captions = [words_of(caption) for caption in captions]
+        split_captions = [self._split(caption) for caption in captions]
         _check_for_words(captions, split_captions)
 
         vocabulary = self.words
@@ -121,7 +134,12 @@ class Tokeniser(BaseModel, frozen=True):
         if len(vocabulary) > MAX_VOCABULARY:
             warnings.warn(f"only the {MAX_VOCABULARY:,} commonest words are learned", stacklevel=2)
         length = max(self.length, min(longest, MAX_TOKENS))
-        return type(self)(encoder=self.encoder, words=vocabulary[:MAX_VOCABULARY], length=length)
+        return type(self)(
+            encoder=self.encoder,
+            words=vocabulary[:MAX_VOCABULARY],
+            fillers=self.fillers,
+            length=length,
+        )
 
     def applied_to(self, data: Dataset) -> Dataset:
         """The data set with rows in place of its captions, or with empty rows if it has none."""
@@ -148,6 +166,11 @@ class Tokeniser(BaseModel, frozen=True):
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words, start=1)}
+
+    def _split(self, text: str) -> list[str]:
+        """The words of a text, without the fillers."""
+        words = words_of(text)
+        return [word for word in words[:-1] if word not in self.fillers] + words[-1:]
 
     def _with_suggestion(self, word: str) -> str:
         similar = get_close_matches(word, self.words, n=1, cutoff=0.75)

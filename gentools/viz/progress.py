@@ -55,6 +55,13 @@ def progress_bar(training: Training) -> Iterator[Step]:
 
     Use it as `for step in progress_bar(training): ...`.
     """
+    tuning = training.autoencoder_training()
+    if tuning is not None:
+        if training.team.is_main:
+            print("First the autoencoder is tuned on these pictures, and then the model trains.")
+        for _ in progress_bar(tuning):
+            pass
+
     with _bar(total=1.0, done=training.progress, shown=training.team.is_main) as bar:
         if training.progress == 1:
             bar.set_postfix_str(f"already finished, at step {len(training.history):,}")
@@ -112,6 +119,9 @@ def _describe_network(training: Training) -> str:
     line += f": {total:,} parameters"
     if frozen:
         line += f", {frozen:,} of them frozen"
+    if training.model.autoencoder:
+        shape = training.model.network_shape
+        line += f", on latents of shape {shape} from {settings.autoencoder}"
     return line
 
 

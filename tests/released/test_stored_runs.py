@@ -112,6 +112,7 @@ def test_a_run_of_each_objective_samples_and_resumes_as_it_did(name, tmp_path):
 
 DDIM = {"sampler": "ddim", "steps": 5, "guidance": 1.5}
 OPTIONS_BY_FORMAT = {1: DDIM, 2: DDIM, 3: DDIM, 4: DDIM | {"prompt": "a seven"}}
+OPTIONS_BY_FORMAT[8] = {"prompt": "a creature"}
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

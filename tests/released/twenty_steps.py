@@ -13,6 +13,10 @@ from gentools.training import Training, load_model
 digits = load_data("mnist-5k", size=12)
 latents = Dataset(torch.linspace(-2, 2, 3456).sin().view(12, 2, 4, 6, 6))
 sketches = replace(digits, conditions={"sketch": digits.items > 99})
+# The release also read fillers such as "of", so these captions have none.
+emoji = load_data("emoji", size=16)
+hearts = torch.tensor([caption.endswith(" heart") for caption in emoji.captions])
+heart_captions = {"text": emoji.conditions["text"][hearts]}
 Path("words.txt").write_text("ada\nbo\ncarl\n")
 
 UNET = {"model": "unet-small"}
@@ -26,7 +30,7 @@ RUNS = {
     "distil": (digits, {"objective": "distil", "init": "diffusion"}),
     "masked pictures": (digits, {"objective": "masked"}),
     "masked text": (load_data("words.txt"), {}),
-    "captions": (load_data("emoji", size=16), {}),
+    "captions": (replace(emoji, items=emoji.items[hearts], conditions=heart_captions), {}),
     "flipped, in parts": (digits, UNET | {"flip": True, "accumulate": 3, "precision": "fp32"}),
     "edm, in bursts": (digits, UNET | {"schedule": "edm", "burst": 7, "conditional": False}),
     "fine-tuned": (digits, BUNDLED | {"freeze": "stem"}),
@@ -54,8 +58,5 @@ for name, (data, settings) in RUNS.items():
         "averages": training.model.objective.state_dict(),
         "samples": training.model.sample(3, **OPTIONS.get(name, {}))[0],
     }
-for name in "pretrained-digits", "pretrained-emoji":
-    learned[name] = load_model(name, device="cpu").sample(
-        3, **OPTIONS["captions"] if "emoji" in name else {}
-    )[0]
+learned["bundled"] = load_model("pretrained-digits", device="cpu").sample(3)[0]
 torch.save(learned, sys.argv[1])

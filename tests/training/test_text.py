@@ -50,6 +50,21 @@ def test_words_in_any_script(caption, words):
     assert words_of(caption) == words
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "prompt",
+    ["a dog", "The dog.", "Please draw me a picture of a dog", "an image of a dog, please"],
+)
+def test_fillers_in_a_prompt_change_nothing(emoji, prompt):
+    assert torch.equal(emoji.encode(prompt), emoji.encode("dog"))
+
+
+def test_a_filler_that_ends_a_caption_is_read():
+    captions = ["a", "the letter a", "the letter b", "a letter"]
+    rows = Tokeniser(fillers=text.FILLERS).extended(captions).rows(captions)
+    assert len(rows.unique(dim=0)) == 4 and rows.any(dim=1).all()
+
+
 @given(st.lists(st.sampled_from(["red", "Cat", "é", "7"]), max_size=5), st.data())
 def test_case_and_punctuation_never_matter(words, data):
     marks = st.text(string.punctuation + " \n—“", max_size=3)

@@ -24,7 +24,12 @@ from gentools.training.settings import Settings
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.parts import betas_of
 
-BUNDLED = ("pretrained-digits", "pretrained-emoji")
+BUNDLED = (
+    "pretrained-creatures",
+    "pretrained-digits",
+    "pretrained-emoji",
+    "pretrained-autoencoder",
+)
 
 # The names of the embedding tables in our networks, and in diffusers' U-Net.
 CLASS_TABLE = re.compile(r"\b(label|class_embedding)\.weight$")

@@ -13,6 +13,7 @@ from gentools.models.lora import add_lora
 from gentools.models.presets import build
 from gentools.objectives import Objective
 from gentools.objectives.table import OBJECTIVES
+from gentools.training.latents import LatentSpace
 from gentools.training.model import Model
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.parts import Parts, options_of, takes_network
@@ -47,7 +48,9 @@ def make_objective(config: RunConfig, parts: Parts) -> tuple[Objective, nn.Modul
     return objective, network
 
 
-def make_model(config: RunConfig, objective: Objective) -> Model:
+def make_model(
+    config: RunConfig, objective: Objective, autoencoder: LatentSpace | None = None
+) -> Model:
     """Wrap an objective for sampling. The model takes only the conditions that `sample` takes."""
     classes, conditions = config.classes, config.blank_conditions()
     sample = getattr(objective, "sample", None)
@@ -70,6 +73,7 @@ def make_model(config: RunConfig, objective: Objective) -> Model:
         tokeniser=config.tokeniser,
         sampling=config.sampling,
         alphabet=config.alphabet,
+        autoencoder=autoencoder,
     )
 
 
@@ -104,19 +108,21 @@ def _make_network(config: RunConfig, parts: Parts) -> nn.Module:
     if config.tokeniser:  # captions enter by attention, and the other conditions as channels
         description["text"] = config.tokeniser.sizes
         del conditions["text"]
+    if config.latents:
+        conditions = config.latents.on_grid(conditions)
 
     network = setting_or_part("model", config, parts)
     if isinstance(network, str):
         class_count = max(config.classes, default=-1) + 1
         as_channels = {} if settings.control else conditions  # else the control branch reads them
-        network = build(description, config.shape, class_count, as_channels)
+        network = build(description, config.network_shape, class_count, as_channels)
     elif not isinstance(network, nn.Module):
         network = network()
     if not isinstance(network, nn.Module):
         raise ValueError(f"a model must be a torch.nn.Module, not a {type(network).__name__}")
 
     if settings.control:
-        return Controlled(network, config.shape, conditions)
+        return Controlled(network, config.network_shape, conditions)
     if settings.lora:
         return add_lora(network, settings.lora, torch_attention=config.lora_on_torch_attention)
     return network

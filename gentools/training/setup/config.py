@@ -18,6 +18,7 @@ from gentools.data.dataset import Kind
 from gentools.objectives.sampling import Sampling
 from gentools.runs.folder import Run
 from gentools.runs.migration import FORMAT
+from gentools.training.latents import LatentConfig
 from gentools.training.scaling import Scale
 from gentools.training.settings import Settings
 from gentools.training.text import Tokeniser
@@ -58,6 +59,7 @@ class RunConfig(BaseModel, frozen=True):
     tokeniser: Tokeniser | None = None  # if the network reads captions
 
     # The model.
+    latents: LatentConfig | None = None  # if the network works on an autoencoder's latents
     network: dict[str, Any]
     channels_last: bool = True
     lora_on_torch_attention: bool = True  # whether a LoRA also adapts `nn.MultiheadAttention`
@@ -72,6 +74,11 @@ class RunConfig(BaseModel, frozen=True):
             return cls.model_validate(run.read_config())
         except ValidationError as error:
             raise ValueError(f"{run.config} is damaged: {first_problem(error)}") from None
+
+    @property
+    def network_shape(self) -> tuple[int, ...]:
+        """The shape of one item as the network sees it."""
+        return self.latents.shape if self.latents else self.shape
 
     def blank_conditions(self) -> dict[str, Tensor]:
         """One row of zeros for each condition, which shows its type and its shape."""

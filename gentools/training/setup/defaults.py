@@ -1,7 +1,7 @@
 """The settings of a new run. Each of these layers replaces values of the ones before it:
 
 1. the defaults in `Settings` and in the objective's `__init__`,
-2. the recipe for the network,
+2. the recipe for the network, and any autoencoder that was chosen for the data,
 3. if the run starts from a base, the base's settings for the objective, but not for the optimiser,
 4. for a LoRA or a control branch, AdamW and a learning rate of at least `MIN_ADAPTER_LR`,
 5. the objective's adjustments,
@@ -87,11 +87,15 @@ def _model_name(request: Request, objective: Any, likely_model: str | None) -> s
 
     if data.kind not in objective_type.default_models:
         accepted = " and ".join(objective_type.default_models).replace("sequences", "text")
+        if request.autoencoder_settings:
+            raise ValueError(f"this objective is for {accepted}, so it takes no autoencoder")
         raise ValueError(f"this objective is for {accepted}, and {data.name} holds {data.kind}")
     model = chosen.get("model") or request.base_settings.get("model") or likely_model
     if model:
         return str(model)
 
+    if request.autoencoder_settings and objective_type.latent_model and not chosen.get("init"):
+        return objective_type.latent_model
     has_captions = any(data.captions or ()) and chosen.get("conditional", True)
     if (
         has_captions
@@ -114,6 +118,7 @@ def _layered(request: Request, objective_name: str, objective: Any, model: str) 
         "standardise": objective_type.standardises,
     }
     recipe |= RECIPES.get(model, {})
+    recipe |= request.autoencoder_settings
     recipe |= {name: base[name] for name in (*INHERITED, *options) if name in base}
     if base.get("model") == "published":  # we cannot add classes to it, or take them away
         recipe["conditional"] = base["conditional"]
@@ -145,7 +150,7 @@ def _require_fits_data(settings: Settings, request: Request) -> None:
         raise ValueError(f"conditional training needs labels, and {data.name} has none")
     if settings.validation >= len(data):
         raise ValueError(f"holding out {settings.validation:,} items leaves none of {data.name}")
-    if settings.flip and data.kind != "pictures":
+    if settings.flip and data.kind != "pictures" and not request.autoencoder_settings:
         raise ValueError(f"flip is for pictures, and {data.name} holds {data.kind}")
 
 

@@ -1,6 +1,7 @@
 """From a run's data to the loaders of its training and validation batches."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,7 +14,8 @@ from gentools.data.lines import spelled_like
 from gentools.data.subsets import shuffled_rows
 from gentools.diffusion.conditions import mask_name
 from gentools.objectives import Objective
-from gentools.training.loader import Loader
+from gentools.training.latents import LatentSpace
+from gentools.training.loader import LatentLoader, Loader
 from gentools.training.setup.building import takes_all_conditions
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.gpu import on_gpu_if_small
@@ -54,7 +56,11 @@ def conditions_with_masks(
 
 
 def make_loaders(
-    data: Dataset, held_out: Dataset | None, config: RunConfig, device: torch.device
+    data: Dataset,
+    held_out: Dataset | None,
+    config: RunConfig,
+    device: torch.device,
+    space: LatentSpace | None,
 ) -> tuple[Loader, Loader | None]:
     """The loader to train on, and any to validate on: `held_out`, or else some rows of `data`."""
     settings = config.settings
@@ -62,8 +68,10 @@ def make_loaders(
     if config.classes and settings.conditional:
         conditions.append("label")
 
+    make_loader = Loader if space is None else partial(LatentLoader, space=space)
+
     def loader(source: Dataset, rows: Tensor) -> Loader:
-        return Loader(
+        return make_loader(
             source,
             rows,
             device,

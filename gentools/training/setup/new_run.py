@@ -12,16 +12,17 @@ from gentools._options import OWN
 from gentools.data import Dataset
 from gentools.data.classes import first_unmatched, match_classes, names_by_class
 from gentools.data.dataset import as_condition
-from gentools.models.presets import PRESETS
+from gentools.models.presets import PRESETS, READ_CAPTIONS
 from gentools.objectives.objective import Request
 from gentools.objectives.table import OBJECTIVES
 from gentools.training.scaling import Scale
 from gentools.training.settings import Settings
+from gentools.training.setup.autoencoder import choose_autoencoder
 from gentools.training.setup.base import Base
 from gentools.training.setup.config import RunConfig
 from gentools.training.setup.defaults import settings_for_new_run
 from gentools.training.setup.parts import Parts, betas_of, objective_class, options_of
-from gentools.training.text import Tokeniser
+from gentools.training.text import FILLERS, Tokeniser
 
 MAX_VALUES_FOR_SCALE = 2**22  # a mean and a standard deviation need no more
 MAX_DISTANCE_IF_FROZEN = 10  # in standard deviations of the base's own data
@@ -39,7 +40,10 @@ def new_config(
     old = base.config if base else None
     request = Request(data, chosen)
     if old:
-        request = Request(data, chosen, old.settings.as_dict(), old.shape, old.sampling)
+        request = Request(data, chosen, old.settings.as_dict(), old.network_shape, old.sampling)
+    choice = choose_autoencoder(data, chosen, base, device)
+    if choice:
+        request = replace(request, data=choice.stand_in, autoencoder_settings=choice.settings)
     likely_model = base.likely_model() if base and not old else None
     settings = settings_for_new_run(request, parts, device, precision, likely_model)
 
@@ -63,7 +67,7 @@ def new_config(
 
     used = {name: rows for name, rows in data.conditions.items() if name in conditions}
     if len(used) < len(data.conditions):
-        request = replace(request, data=replace(data, conditions=used))
+        request = replace(request, data=replace(request.data, conditions=used))
     return RunConfig(
         data=data.name,
         fingerprint=data.fingerprint(),
@@ -71,7 +75,8 @@ def new_config(
         kind=data.kind,
         shape=data.shape,
         alphabet=data.alphabet,
-        scales=_scales(request.data, settings, old, is_frozen),
+        scales=_scales(data, used, settings, old, is_frozen),
+        latents=choice.config(settings) if choice else None,
         **_classes(data, settings, old, is_frozen),
         conditions=conditions,
         tokeniser=tokeniser,
@@ -168,14 +173,15 @@ def _tokeniser(
 ) -> Tokeniser | None:
     """Only a DiT gets a tokeniser. A network of the user's own is given the captions' bytes."""
     captions = data.captions if settings.conditional else None
-    if network["kind"] == "dit":
+    if network["kind"] in READ_CAPTIONS:
         if old and old.tokeniser:
             if old.tokeniser.encoder != settings.text_encoder:
                 encoder = old.tokeniser.encoder
                 raise ValueError(f"{settings.init} reads with the text encoder {encoder!r}")
             return old.tokeniser.extended(captions or [])
         if captions and not (old and settings.strict):
-            return Tokeniser.model_validate({"encoder": settings.text_encoder}).extended(captions)
+            empty = {"encoder": settings.text_encoder, "fillers": FILLERS}
+            return Tokeniser.model_validate(empty).extended(captions)
 
     if settings.text_encoder != "learned":
         raise ValueError("a text encoder needs captions, and the model dit-small")
@@ -202,7 +208,11 @@ def _conditions(data: Dataset, settings: Settings, tokeniser: Tokeniser | None) 
 
 
 def _scales(
-    data: Dataset, settings: Settings, old: RunConfig | None, is_frozen: bool
+    data: Dataset,
+    conditions: Mapping[str, Tensor],
+    settings: Settings,
+    old: RunConfig | None,
+    is_frozen: bool,
 ) -> dict[str, Scale]:
     """How the items and the conditions are standardised.
 
@@ -213,7 +223,7 @@ def _scales(
         # Latents may have an axis of versions before their channels.
         candidates["x"] = _thinned(data.items).reshape(-1, *data.shape)
     if settings.model != OWN:  # a network of the user's own gets conditions as they are
-        for name, rows in data.conditions.items():
+        for name, rows in conditions.items():
             if rows.is_floating_point():
                 candidates[name] = _thinned(rows)
 

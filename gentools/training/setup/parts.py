@@ -25,8 +25,9 @@ Parts = Mapping[str, Any]
 def separate_parts(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the settings as a run can store them, and the objects that were among them."""
     chosen = dict(given)
-    if isinstance(chosen.get("init"), PathLike):
-        chosen["init"] = str(chosen["init"])
+    for name in "init", "autoencoder":
+        if isinstance(chosen.get(name), PathLike):
+            chosen[name] = str(chosen[name])
     if isinstance(chosen.get("freeze"), list | tuple):
         chosen["freeze"] = ",".join(chosen["freeze"])
     _simplify_schedule(chosen)

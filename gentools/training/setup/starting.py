@@ -21,11 +21,13 @@ from gentools.runs.history import Step
 from gentools.runs.weights import freeze, frozen_names
 from gentools.training.accumulation import Accumulation
 from gentools.training.ema import EMA
+from gentools.training.first_stage import FirstStage
 from gentools.training.loader import Loader
 from gentools.training.losses import summed_losses
 from gentools.training.model import Model
 from gentools.training.optimiser import make_optimisers
 from gentools.training.settings import TRAINER_SETTINGS, all_settings, require_known
+from gentools.training.setup.autoencoder import open_space
 from gentools.training.setup.base import Base, load_base_weights, read_base
 from gentools.training.setup.building import make_model, make_objective, setting_or_part
 from gentools.training.setup.config import RunConfig
@@ -51,6 +53,7 @@ class Setup:
     validation_loader: Loader | None
     model: Model
     has_own_parts: bool
+    first_stage: FirstStage | None  # if the run has an autoencoder
 
     def checkpoint(self) -> dict[str, Any]:
         """The training state, with a signature of the user's own parts if there are any."""
@@ -93,12 +96,15 @@ def set_up(
 
     # 2. Build the objective, and try it on two items.
     data = as_used(data, config)
+    space, is_final = None, True
+    if config.latents:
+        space, is_final = open_space(config, run, device, is_started=bool(checkpoint))
     with seeded(derive_seed(config.settings.seed, "weights", 0), device):
         objective, network = make_objective(config, parts)
         if not stored:
             with_mask = conditions_with_masks(config, objective, data)
             config = config.model_copy(update={"with_mask": with_mask})
-        loader, validation_loader = make_loaders(data, held_out, config, device)
+        loader, validation_loader = make_loaders(data, held_out, config, device, space)
         channels_last = _try_out(objective.to(device), loader, config, parts)
     config = config.model_copy(update={"channels_last": channels_last})
 
@@ -148,8 +154,11 @@ def set_up(
         validation_data=validation_loader.data if validation_loader and held_out else None,
         loader=loader,
         validation_loader=validation_loader,
-        model=make_model(config, state.averaged),
+        model=make_model(config, state.averaged, space),
         has_own_parts=bool(parts),
+        first_stage=FirstStage(config, space, loader, validation_loader, is_final)
+        if space
+        else None,
     )
     if parts and "signature" in checkpoint:
         require_same_code(checkpoint["signature"], setup.signature(), strict=settings.strict)

@@ -36,8 +36,11 @@ def denoising_explorer(model: Model, sampler: OwnSampler | None = None) -> Explo
     def states(digit: int, seed: int) -> list[State]:
         if sampler is None:
             return list(model.trajectory(n, digit, seed=seed, steps=DENOISING_STEPS))
-        noise = SeededNoise(seed, range(n))(torch.empty(n, *model.shape))
+        noise = SeededNoise(seed, range(n))(torch.empty(n, *model.network_shape))
         noisy, predicted = sampler(noise, torch.full((n,), digit))
+        if model.autoencoder:
+            noisy = torch.stack([model.autoencoder.decode(x) for x in noisy])
+            predicted = torch.stack([model.autoencoder.decode(x0) for x0 in predicted])
         return [State(x, x0) for x, x0 in zip(noisy, predicted, strict=False)]
 
     def draw(digit: int, seed: int, step: int) -> View:

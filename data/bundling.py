@@ -1,0 +1,25 @@
+"""Train a model, and store it in the package with its weights in half precision."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+
+from gentools._places import ASSETS
+from gentools.data import Dataset
+from gentools.training import Training
+from gentools.viz import progress_bar
+
+
+def train_and_bundle(name: str, data: Dataset, **settings: Any) -> None:
+    """The run is kept in `runs/NAME`, so that a second call resumes it."""
+    run, bundled = Path("runs", name), ASSETS / name
+    for _ in progress_bar(Training(data, run, device="cpu", precision="fp32", **settings)):
+        pass
+    bundled.mkdir(exist_ok=True)
+    shutil.copy(run / "config.json", bundled)
+    for file in "ema.safetensors", "autoencoder.safetensors":
+        if (run / file).is_file():
+            weights = load_file(run / file)
+            save_file({key: each.half() for key, each in weights.items()}, bundled / file)

@@ -1,0 +1,150 @@
+"""Rebuild the bundled `creatures` and `clay-creatures` from DiceBear's styles.
+
+It needs the extra `drawings`.
+"""
+
+import io
+import json
+import random
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from zipfile import ZIP_LZMA, ZipFile, ZipInfo
+
+import numpy as np
+import resvg_py
+from dicebear import Avatar, Style
+from PIL import Image
+from PIL.ImageColor import getrgb
+
+from gentools._places import ASSETS
+from gentools.data.creatures import PARTS, write_caption
+
+SIDE = 64
+CLAY_PICTURES = 200
+BLACK, WHITE = "#000000", "#ffffff"
+SHADOW = "#1e293b"  # The style draws its shadows, eyes and mouths in this colour.
+
+# The options of the style "clay" that look like one of the creatures', and that one's key.
+CLAY_PARTS = {
+    "top": {
+        "horns": "horns",
+        "hornsSmall": "hornsSmall",
+        "spikes": "spikes",
+        "antenna": "antenna",
+        "ears": "earsRound",
+    },
+    "eyes": {
+        "even": "round",
+        "big": "wide",
+        "mono": "mono",
+        "trio": "trio",
+        "side": "sideeye",
+        "dots": "dots",
+        "happy": "happy",
+        "wink": "wink",
+    },
+    "mouth": {
+        "smile": "smile",
+        "teeth": "teeth",
+        "frown": "frown",
+        "line": "line",
+        "wavy": "wavy",
+        "zigzag": "zigzag",
+        "o": "ooh",
+        "smirk": "smirk",
+    },
+}
+CLAY_COLOURS = {
+    "#c4795c": "red",
+    "#e0bd6a": "yellow",
+    "#8ba06b": "green",
+    "#86a5c3": "blue",
+    "#ab8bbd": "purple",
+    "#cd8ea6": "pink",
+}
+
+
+@cache
+def style(name: str) -> Style:
+    """Load one of DiceBear's styles."""
+    return Style(json.loads(files("dicebear_styles").joinpath(f"{name}.json").read_text("utf-8")))
+
+
+def render(name: str, **options: object) -> np.ndarray:
+    """Draw one picture in a style, as (3, 64, 64) numbers from 0 to 255."""
+    svg = Avatar(style(name), options).to_string()
+    png = resvg_py.svg_to_bytes(svg_string=svg, width=SIDE, height=SIDE)
+    return np.asarray(Image.open(io.BytesIO(bytes(png))).convert("RGB")).transpose(2, 0, 1)
+
+
+def render_only(shown: dict[str, str], **colours: str) -> np.ndarray:
+    """Draw a critter that has only the components in `shown`, and return it as floats."""
+    options: dict[str, object] = {f"{name}Color": colour for name, colour in colours.items()}
+    for component in "body", "top", "eyes", "mouth", "pattern", "cheeks":
+        options[f"{component}Probability"] = 100 if component in shown else 0
+    options |= {f"{component}Variant": variant for component, variant in shown.items()}
+    return render("critters", **options).astype(float)
+
+
+def figure_weights(body: str, top: str) -> np.ndarray:
+    """How much of the background, body, top, shadow and highlight each pixel has, out of 255.
+
+    A drawing is linear in its colours. So a paint's weight is what changes when it turns white.
+    """
+    shown = {"body": body, "top": top}
+    # The style refuses a top in the colour of the body, so one of the two is not quite black.
+    dark = {"background": BLACK, "body": BLACK, "accent": "#000001", "ink": BLACK}
+    highlight = render_only(shown, **dark)[0]
+    weights = [render_only(shown, **dark | {paint: WHITE})[0] - highlight for paint in dark]
+    stacked = np.stack([*weights, highlight]).clip(0)
+    return (255 * stacked / stacked.sum(axis=0)).round()
+
+
+def face_layer(component: str, variant: str) -> np.ndarray:
+    """Eyes or a mouth, as premultiplied RGBA. Its opacity is how much of a background it hides."""
+    on_black = render_only({component: variant}, background=BLACK)
+    on_white = render_only({component: variant}, background=WHITE)
+    opacity = 255 - (on_white - on_black).mean(axis=0, keepdims=True)
+    return np.concatenate([on_black, opacity]).round().clip(0, 255)
+
+
+def creature_layers() -> dict[str, np.ndarray]:
+    """The arrays of `creatures.npz`."""
+    layers = {
+        "figures": [[figure_weights(body, top) for top in PARTS["top"]] for body in PARTS["body"]],
+        "eyes": [face_layer("eyes", variant) for variant in PARTS["eyes"]],
+        "mouths": [face_layer("mouth", variant) for variant in PARTS["mouth"]],
+        "shading": [getrgb(SHADOW), getrgb(WHITE)],
+    }
+    return {name: np.array(layer).astype(np.uint8) for name, layer in layers.items()}
+
+
+def clay_creatures() -> dict[str, np.ndarray]:
+    """The arrays of `clay-creatures.npz`: pictures, and captions in the words of `creatures`."""
+    generator = random.Random(0)
+    pictures, captions = [], []
+    for index in range(CLAY_PICTURES):
+        colour = generator.choice(list(CLAY_COLOURS))
+        options = {"seed": str(index), "bodyColor": colour, "patternProbability": 0}
+        phrases = {"colour": CLAY_COLOURS[colour]}
+        for part, variants in CLAY_PARTS.items():
+            variant = generator.choice(list(variants))
+            options |= {f"{part}Variant": variant, f"{part}Probability": 100}
+            phrases[part] = generator.choice(PARTS[part][variants[variant]])
+        pictures.append(render("clay", **options).transpose(1, 2, 0))
+        captions.append(f"{write_caption(phrases, generator)}, made of clay")
+    return {"arr_0": np.stack(pictures), "text": np.array(captions)}
+
+
+def save(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    """Write an .npz file with LZMA, which finds the parts that the drawings share."""
+    with ZipFile(path, "w") as packed:
+        for name, array in arrays.items():
+            np.save(buffer := io.BytesIO(), array)
+            packed.writestr(ZipInfo(f"{name}.npy"), buffer.getvalue(), ZIP_LZMA)
+
+
+if __name__ == "__main__":
+    save(ASSETS / "creatures.npz", creature_layers())
+    save(ASSETS / "clay-creatures.npz", clay_creatures())
