@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import NamedTuple
 
 import torch
@@ -45,6 +46,9 @@ def join(device: str = "auto") -> Iterator[Team]:
     os.environ.update(MASTER_ADDR=address, MASTER_PORT=port)
     if os.name == "nt":  # On Windows, torch asks for libuv although it is built without it.
         os.environ.setdefault("USE_LIBUV", "0")
+    # torch imports this module later anyway. If a process group exists by then, the module keeps
+    # it in default arguments. The group's threads then never end, and they can abort the exit.
+    import_module("torch.distributed.nn.functional")
     backend = "cpu:gloo,cuda:nccl" if device_type == "cuda" else "gloo"
     try:
         dist.init_process_group(backend, rank=rank, world_size=world_size)

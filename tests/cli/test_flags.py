@@ -71,9 +71,11 @@ def plain_run(tiny, tiny_teacher, tmp_path_factory):
     @cache
     def trained(objective):
         line = f"train --data {folder / 'data.npz'} --objective {objective} --preview-every 0"
-        line += " --steps 4 --batch-size 4 --lr 0.1 --device cpu --precision fp32"
-        if OBJECTIVES[objective].freezes_base:
-            line += f" --init {tiny_teacher}"
+        line += " --steps 4 --batch-size 4 --device cpu --precision fp32"
+        if OBJECTIVES[objective].freezes_base:  # At a high rate, a student draws only black.
+            line += f" --lr 0.003 --init {tiny_teacher}"
+        else:
+            line += " --lr 0.1"
         return line, folder / objective, outcome(line, folder / objective)
 
     return trained
@@ -143,7 +145,9 @@ def test_every_flag_of_sample_has_a_value_to_try():
     assert {flag.dest for flag in parser._actions} == SAMPLING_VALUES.keys() | NOT_ABOUT_SAMPLES
 
 
-@pytest.mark.parametrize("objective", EACH_OBJECTIVE)
+@pytest.mark.parametrize(
+    "objective", [each for each in EACH_OBJECTIVE if hasattr(OBJECTIVES[each.values[0]], "sample")]
+)
 def test_each_flag_of_sample_changes_the_samples_or_is_refused(plain_run, objective, tmp_path):
     line = f"sample {plain_run(objective)[1]} --n 8"
     plain = outcome(line, tmp_path / "plain.npz")

@@ -70,6 +70,10 @@ def experiments(team, data, folder):
     asked = {"mask": masked.conditions["mask"][:3]}
     found["conditions"] = conditional.model.sample(5, conditions=asked, steps=2, team=team)
 
+    stages = {"autoencoder": "pretrained-autoencoder", "autoencoder_share": 0.5, "steps": 2}
+    list(latent := training(data=load_data(data, channels=3), **stages))
+    found["latents"] = outcome(latent)[1], latent.model.sample(3, steps=1, team=team)[0]
+
     list(islice(training(folder / "handed-over"), 3))
     list(timed := training(steps=None, seconds=0.3))
 
@@ -93,3 +97,6 @@ if __name__ == "__main__":
         folder = Path(sys.argv[2], f"disk-{team.rank}")  # as if they shared no disk
         outcome = experiments(team, load_data(sys.argv[1]), folder)
         torch.save(outcome, Path(sys.argv[2], f"{team.rank}.pt"))
+    # A thread of the process group that is still alive can abort the exit. Linux lists them here.
+    threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    assert not any("gloo" in name for name in threads), threads

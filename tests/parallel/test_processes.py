@@ -97,6 +97,7 @@ def alone(tiny, tmp_path_factory):
         "tarflow",
         "ordered-tokens",
         "conditions",
+        "latents",
         "frozen for a step",
         "101",
         "1",

@@ -118,10 +118,11 @@ def test_data_with_a_bad_condition_is_refused(tiny, conditions, message):
 def test_a_mask_stays_with_its_picture_through_splits_and_flips(masked):
     for part in split_data(masked, 6, 4):
         plain = part.batch(slice(None))
-        batch = flip_together(plain)
+        batch = flip_together(plain, torch.arange(len(part)) % 2 == 0)
         assert torch.equal(batch["mask"], batch["x"] > 99.5 / 127.5 - 1)
         assert torch.equal(batch["label"], plain["label"])
-    assert not torch.equal(flip_together(masked.batch(slice(10)))["x"], masked[:][0])
+        assert torch.equal(batch["x"][0], plain["x"][0].flip(-1))
+        assert torch.equal(batch["x"][1], plain["x"][1])
 
 
 def test_conditions_are_dropped_together_and_each_alone():

@@ -100,7 +100,7 @@ def test_a_choice_of_sampler_or_scale_leaves_out_what_was_tuned_for_another(run,
 
 
 def test_a_run_keeps_its_way_to_sample_when_the_recipe_changes(run, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(diffusion, "QUICK", Sampling(steps=3))
+    monkeypatch.setitem(diffusion.TUNED, "quick-small", Sampling(steps=3))
     list(Training(tiny, shutil.copytree(run, tmp_path / "run"), steps=21))
     assert len([*load_model(tmp_path / "run").trajectory(1)]) == 10
     assert len([*Training(tiny, steps=1).model.trajectory(1)]) == 3

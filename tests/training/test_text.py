@@ -181,7 +181,7 @@ def test_minilm_gives_the_features_that_transformers_does(tiny, tmp_path):
     list(Training(captioned(tiny), tmp_path, text_encoder="minilm", **QUICK))
     model = load_model(tmp_path, device="cpu")
     rows = model.encode(["A crimson KITTEN!", ""]).float()
-    wanted = torch.tensor(theirs("a crimson kitten")[0])
+    wanted = torch.tensor(theirs("crimson kitten")[0])
     assert_close(rows[0, : len(wanted)], wanted, atol=5e-3, rtol=0)
     assert not rows[0, len(wanted) :].any() and not rows[1].any()
     kitten, plain = (model.sample(1, prompt=each, steps=2)[0] for each in ("kitten", ""))
