@@ -12,11 +12,16 @@ from gentools.training import Training
 from gentools.viz import progress_bar
 
 
-def train_and_bundle(name: str, data: Dataset, **settings: Any) -> None:
-    """The run is kept in `runs/NAME`, so that a second call resumes it."""
-    run, bundled = Path("runs", name), ASSETS / name
+def train(run: Path, data: Dataset, **settings: Any) -> None:
+    """Train on the CPU in fp32. A second call resumes the run."""
     for _ in progress_bar(Training(data, run, device="cpu", precision="fp32", **settings)):
         pass
+
+
+def train_and_bundle(name: str, data: Dataset, **settings: Any) -> None:
+    """Train in `runs/NAME`, and copy what sampling needs into the package's assets."""
+    run, bundled = Path("runs", name), ASSETS / name
+    train(run, data, **settings)
     bundled.mkdir(exist_ok=True)
     shutil.copy(run / "config.json", bundled)
     for file in "ema.safetensors", "autoencoder.safetensors":

@@ -27,6 +27,7 @@ STABLE_DIFFUSION_VAE = "stabilityai/sd-vae-ft-mse"
 MODEL_FILES = ("*.json", "*.safetensors")
 
 _REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_PLAIN_FILE_NAME = re.compile(r"[\w.-]+")  # with no folder and no pattern
 
 
 class DownloadError(ConnectionError, ValueError):
@@ -89,10 +90,14 @@ def cached_copy(name: str, files: Sequence[str]) -> Path | None:
 
 def download(name: str, files: Sequence[str] = MODEL_FILES) -> Path:
     """Download those of the model's `files` that the hub's cache lacks, and return its folder."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
 
     repository = _repository(name)
     with _contacting_the_hub(repository):
+        # Files that are known by name need no listing of the repository, which some mirrors lack.
+        if all(_PLAIN_FILE_NAME.fullmatch(file) for file in files):
+            paths = [Path(hf_hub_download(repository, file)) for file in files]
+            return paths[0].parent
         return Path(snapshot_download(repository, allow_patterns=list(files)))
 
 
