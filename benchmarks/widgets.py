@@ -44,13 +44,16 @@ def main() -> None:
         "particle": particles(blobs.means, 0.12),
         "batch": explorers.batch_explorer(60_000),
         "prompt": explorers.prompt_explorer(load_model("pretrained-emoji", device="cpu"), "fox"),
+        "prompt, with creatures": explorers.prompt_explorer(
+            load_model("pretrained-creatures", device="cpu"), "a green monster"
+        ),
         "score": explorers.score_explorer(*split_data(load_data("mnist-5k"), 3000, 2000)),
     }
     print("| explorer | changes | median ms | slowest ms |")
     for name, explorer in everything.items():
         times = []
         for control in explorer.controls.values():
-            options = getattr(control, "options", ["cat face", "red heart", "woman astronaut"])
+            options = getattr(control, "options", ["cat face", "red heart", "one blue eye"])
             for value in (option for option in options[:10] if option != control.value):
                 started = time.perf_counter()
                 control.value = value

@@ -171,7 +171,8 @@ def random_creatures(n: int, *, held_out: bool = False, seed: int = 0) -> Creatu
     body and a top, and its caption names those two and two other parts.
     """
     generator = random.Random(2 * seed + held_out)
-    all_parts, all_named, captions = [], [], []
+    all_parts, all_named = [], []
+    captions: list[str] = []
     while len(captions) < n:
         parts = {part: generator.randrange(len(options)) for part, options in PARTS.items()}
         if is_held_out(parts["body"], parts["top"]) != held_out:

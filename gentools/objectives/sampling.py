@@ -40,7 +40,8 @@ PLAIN = Sampling()
 # each step (eta = 1) corrects the errors of the steps before it.
 QUICK = Sampling(sampler="dpmpp", steps=10, eta=1, guidance=1.9, interval=(0.45, 0.7))
 
-LATENT = Sampling(sampler="dpmpp", steps=16, eta=1, guidance=1.8, interval=(0.5, 1))
+# Guidance acts only at high noise levels, where the parts of a picture are decided.
+LATENT = Sampling(sampler="dpmpp", steps=16, eta=1, guidance=2.5, interval=(0.5, 1))
 
 # The networks whose sampling was tuned. The others get `PLAIN`.
 TUNED = {"quick-small": QUICK, "latent-small": LATENT, "latent-medium": LATENT}

@@ -147,8 +147,8 @@ class Training:
                 self._begin()  # the run's folder must hold its config before anything else
             out = None if self.folder is None else Run(self.folder).autoencoder_run
             precision = next(name for name, dtype in PRECISIONS.items() if dtype == self.precision)
-            hardware = {"device": self.device, "precision": precision, "burst": self._burst}
-            self._tuning = Training(stage.pictures, out, team=self.team, **hardware, **settings)
+            settings |= {"device": self.device, "precision": precision, "burst": self._burst}
+            self._tuning = Training(stage.pictures, out, team=self.team, **settings)
         return self._tuning
 
     @property

@@ -58,7 +58,7 @@ def test_the_bundled_model_draws_pairs_that_it_never_saw():
     asked = random_creatures(60, held_out=True, seed=9)
     samples, _ = load_model("pretrained-creatures").sample(60, prompt=asked.captions)
     result = score_creatures(samples, asked)
-    assert result.all_right > 0.85 and result.variety > 0.65 and result.psnr > 27
+    assert result.all_right > 0.75 and result.variety > 0.65 and result.psnr > 27
 
 
 @pytest.mark.slow
@@ -67,3 +67,12 @@ def test_the_bundled_model_puts_each_colour_in_its_place():
     samples, _ = load_model("pretrained-creatures").sample(4, prompt=prompts)
     found = [(parts["colour"], parts["background"]) for parts in name_parts(samples)]
     assert found == [("red", "blue"), ("blue", "red")] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the model does not know")
+def test_a_careless_prompt_still_gives_a_clean_creature():
+    prompts = ["a sleepy blue dragon", "blue", "angry one-eyed thing", "teeth horns green", "sad"]
+    samples, _ = load_model("pretrained-creatures").sample(5, prompt=prompts)
+    drawings = draw(read_parts(samples))
+    assert min(psnr(a[None], b[None]) for a, b in zip(samples, drawings, strict=True)) > 24

@@ -20,6 +20,7 @@ DENOISING_SAMPLES = 5
 DENOISING_STEPS = 20
 PROMPT_SAMPLES = 4
 PROMPT_STEPS = 6
+LATENT_PROMPT_STEPS = 12  # A step on latents is much cheaper than one on pixels.
 
 
 def denoising_explorer(model: Model, sampler: OwnSampler | None = None) -> Explorer:
@@ -76,7 +77,7 @@ def prompt_explorer(model: Model, prompt: str = "") -> Explorer:
                     prompt=prompt,
                     negative_prompt=negative or None,
                     guidance=guidance,
-                    steps=PROMPT_STEPS,
+                    steps=LATENT_PROMPT_STEPS if model.autoencoder else PROMPT_STEPS,
                 )
             except ValueError as error:
                 blank = torch.ones(n, *model.shape)
