@@ -71,7 +71,9 @@ def experiments(team, data, folder):
     found["conditions"] = conditional.model.sample(5, conditions=asked, steps=2, team=team)
 
     stages = {"autoencoder": "pretrained-autoencoder", "autoencoder_share": 0.5, "steps": 2}
-    list(latent := training(data=load_data(data, channels=3), **stages))
+    coloured = load_data(data, channels=3)
+    list(islice(training(folder / "latents", coloured, **stages), 1))
+    list(latent := training(folder / "latents", coloured, **stages))
     found["latents"] = outcome(latent)[1], latent.model.sample(3, steps=1, team=team)[0]
 
     list(islice(training(folder / "handed-over"), 3))

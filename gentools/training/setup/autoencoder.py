@@ -16,6 +16,7 @@ from gentools.interop.autoencoder import VAE_FILES, find_vae, read_vae
 from gentools.models.lora import merged
 from gentools.models.presets import PRESETS, latent_layout
 from gentools.objectives.table import OBJECTIVES, default_objective
+from gentools.parallel import Team
 from gentools.runs.folder import Run
 from gentools.runs.weights import read_tensors
 from gentools.training.latents import LatentConfig, LatentSpace
@@ -192,7 +193,7 @@ def make_space(config: LatentConfig, device: torch.device = CPU) -> LatentSpace:
 
 
 def open_space(
-    config: RunConfig, run: Run | None, device: torch.device, *, is_started: bool
+    config: RunConfig, run: Run | None, device: torch.device, team: Team, *, is_started: bool
 ) -> tuple[LatentSpace, bool]:
     """Return the run's latent space, and whether that is final: tuned, and calibrated.
 
@@ -200,8 +201,16 @@ def open_space(
     """
     assert config.latents is not None
     space, init = make_space(config.latents, device), config.settings.init
-    if run and (is_started or run.autoencoder.is_file()):
+
+    def read_own_weights() -> dict[str, Tensor]:
+        if run is None or not (is_started or run.autoencoder.is_file()):
+            return {}
         run.read_autoencoder(space)
+        return {name: weight.cpu() for name, weight in space.state_dict().items()}
+
+    own_weights = team.on_main(read_own_weights)  # The other processes may not see the run's disk.
+    if own_weights:
+        space.load_state_dict(own_weights)
         return space, True
     if init is not None and Run(locate(init)).autoencoder.is_file():
         Run(locate(init)).read_autoencoder(space)

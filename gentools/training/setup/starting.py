@@ -98,7 +98,7 @@ def set_up(
     data = as_used(data, config)
     space, is_final = None, True
     if config.latents:
-        space, is_final = open_space(config, run, device, is_started=bool(checkpoint))
+        space, is_final = open_space(config, run, device, team, is_started=bool(checkpoint))
     with seeded(derive_seed(config.settings.seed, "weights", 0), device):
         objective, network = make_objective(config, parts)
         if not stored:
