@@ -1,15 +1,26 @@
-"""Train a model, and store it in the package with its weights in half precision."""
+"""Store assets in the package: arrays compressed, and models with half-precision weights."""
 
+import io
 import shutil
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_LZMA, ZipFile, ZipInfo
 
+import numpy as np
 from safetensors.torch import load_file, save_file
 
 from gentools._places import ASSETS
 from gentools.data import Dataset
 from gentools.training import Training
 from gentools.viz import progress_bar
+
+
+def bundle_arrays(name: str, arrays: dict[str, np.ndarray]) -> None:
+    """Write `NAME.npz` with LZMA. Unlike NumPy's deflate, it finds what similar pictures share."""
+    with ZipFile(ASSETS / f"{name}.npz", "w") as packed:
+        for key, array in arrays.items():
+            np.save(buffer := io.BytesIO(), array)
+            packed.writestr(ZipInfo(f"{key}.npy"), buffer.getvalue(), ZIP_LZMA)
 
 
 def train(run: Path, data: Dataset, **settings: Any) -> None:

@@ -8,16 +8,14 @@ import json
 import random
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
-from zipfile import ZIP_LZMA, ZipFile, ZipInfo
 
 import numpy as np
 import resvg_py
+from bundling import bundle_arrays
 from dicebear import Avatar, Style
 from PIL import Image
 from PIL.ImageColor import getrgb
 
-from gentools._places import ASSETS
 from gentools.data.creatures import PARTS, write_caption
 
 SIDE = 64
@@ -137,14 +135,6 @@ def clay_creatures() -> dict[str, np.ndarray]:
     return {"arr_0": np.stack(pictures), "text": np.array(captions)}
 
 
-def save(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    """Write an .npz file with LZMA, which finds the parts that the drawings share."""
-    with ZipFile(path, "w") as packed:
-        for name, array in arrays.items():
-            np.save(buffer := io.BytesIO(), array)
-            packed.writestr(ZipInfo(f"{name}.npy"), buffer.getvalue(), ZIP_LZMA)
-
-
 if __name__ == "__main__":
-    save(ASSETS / "creatures.npz", creature_layers())
-    save(ASSETS / "clay-creatures.npz", clay_creatures())
+    bundle_arrays("creatures", creature_layers())
+    bundle_arrays("clay-creatures", clay_creatures())

@@ -1,14 +1,11 @@
 """Rebuild the bundled `emoji`, from Debian's packages fonts-noto-color-emoji and unicode-data."""
 
-import io
 import re
 from pathlib import Path
-from zipfile import ZIP_LZMA, ZipFile, ZipInfo
 
 import numpy as np
+from bundling import bundle_arrays
 from PIL import Image, ImageDraw, ImageFont
-
-from gentools._places import ASSETS
 
 FONT = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 NAMES = Path("/usr/share/unicode/emoji/emoji-test.txt")
@@ -32,11 +29,7 @@ def main() -> None:
     pixels = np.stack([render(emoji, font) for emoji, _ in listed])
     rounded = np.round(np.round(pixels / 255 * (LEVELS - 1)) / (LEVELS - 1) * 255)
     arrays = {"arr_0": rounded.astype(np.uint8), "text": np.array([name for _, name in listed])}
-    # LZMA compresses better than NumPy's deflate, since many emoji differ only in skin tone.
-    with ZipFile(ASSETS / "emoji.npz", "w") as packed:
-        for name, array in arrays.items():
-            np.save(buffer := io.BytesIO(), array)
-            packed.writestr(ZipInfo(f"{name}.npy"), buffer.getvalue(), ZIP_LZMA)
+    bundle_arrays("emoji", arrays)
 
 
 if __name__ == "__main__":
